@@ -1,0 +1,115 @@
+"""What every asrkit file has: a kind, a format version and a history."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from asrkit.archive.files import atomic_output, seekable_input
+from asrkit.errors import AsrkitError
+
+FORMAT_VERSION = 1
+TEXT = h5py.string_dtype()
+
+_KINDS = {
+    "utterances": "an archive of utterances (from `asrkit import`)",
+    "prior": "a prior (from `asrkit train-prior`)",
+    "hmm": "a model (from `asrkit train-hmm`)",
+}
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How a file came to be."""
+
+    history: list[dict[str, Any]] = field(default_factory=list)
+    synthetic: bool = False
+
+
+@dataclass(frozen=True)
+class Container:
+    """An open asrkit file of any kind."""
+
+    name: str
+    kind: str
+    provenance: Provenance
+    root: h5py.File
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Report whatever HDF5 raises on a damaged file as bad input."""
+    try:
+        yield
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise AsrkitError(f"{name} is damaged or cut short ({error}). Make it again.") from error
+
+
+@contextmanager
+def open_container(path: Path | str | None, kind: str | None = None) -> Iterator[Container]:
+    """Open a file, or standard input for None, refusing any `kind` but the one given."""
+    path = Path(path) if path else None
+    name = str(path or "standard input")
+    foreign = AsrkitError(f"{name} is not an asrkit file. Expected {_KINDS[kind or 'utterances']}.")
+    with ExitStack() as stack:
+        file = stack.enter_context(seekable_input(path))
+        if file.read(8) != b"\x89HDF\r\n\x1a\n":
+            raise foreign
+        with reading(name):
+            # Streams are read once, in long runs, so a chunk cache would only add a copy.
+            root = stack.enter_context(h5py.File(file, "r", rdcc_nbytes=0))
+            if str(root.attrs.get("format")) != "asrkit":
+                raise foreign
+            if (version := root.attrs["version"]) > FORMAT_VERSION:
+                raise AsrkitError(
+                    f"{name} has format version {version}, and this asrkit reads up to "
+                    f"{FORMAT_VERSION}. Upgrade asrkit."
+                )
+            _refuse_links(root, name)
+            found = root.attrs["kind"]
+            provenance = Provenance(
+                json.loads(root.attrs["history"]), bool(root.attrs["synthetic"])
+            )
+        if found not in _KINDS or kind not in (None, found):
+            raise AsrkitError(
+                f"{name} is {_KINDS.get(found, f'of the unknown kind {found!r}')}. "
+                f"Give {_KINDS[kind or 'utterances']} in its place."
+            )
+        yield Container(name, found, provenance, root)
+
+
+@contextmanager
+def create_container(
+    path: Path | str | None, kind: str, provenance: Provenance
+) -> Iterator[h5py.File]:
+    """Write a file atomically, or to standard output for None."""
+    path = Path(path) if path else None
+    with atomic_output(path) as file, h5py.File(file, "w", rdcc_nbytes=0) as root:
+        root.attrs.update(
+            format="asrkit",
+            version=FORMAT_VERSION,
+            kind=kind,
+            history=json.dumps(provenance.history),
+            synthetic=provenance.synthetic,
+        )
+        yield root
+
+
+def _refuse_links(root: h5py.File, name: str) -> None:
+    """HDF5 can point into other files, which would copy them into our output unasked."""
+    links: list[bytes] = []
+    root.id.links.visit(links.append)
+    for link in links:
+        outside = root.id.links.get_info(link).type != h5py.h5l.TYPE_HARD
+        if not outside and isinstance(item := h5py.h5o.open(root.id, link), h5py.h5d.DatasetID):
+            storage = item.get_create_plist()
+            outside = storage.get_external_count() or storage.get_layout() == h5py.h5d.VIRTUAL
+        if outside:
+            raise AsrkitError(
+                f"{name}: {link.decode()} is a link to other data, which asrkit does not follow. "
+                "Make the file again with asrkit."
+            )

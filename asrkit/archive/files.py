@@ -1,0 +1,93 @@
+"""Where bytes come from and go to: files or pipes, never half written."""
+
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+from asrkit.errors import AsrkitError
+
+_COPY_BYTES = 1 << 20
+
+
+@contextmanager
+def seekable_input(path: Path | None) -> Iterator[IO[bytes]]:
+    """Open a file, or standard input for None. A pipe is spooled, since HDF5 needs to seek."""
+    with ExitStack() as stack:
+        try:
+            file: IO[bytes] = stack.enter_context(path.open("rb")) if path else sys.stdin.buffer
+        except OSError as error:
+            raise AsrkitError(f"cannot read {path}: {error.strerror}. Check the path.") from error
+        if file.isatty():
+            raise AsrkitError("no input. Name an archive, or pipe one in.")
+        if not file.seekable():
+            spool = stack.enter_context(tempfile.TemporaryFile())
+            with _writing("the piped input to TMPDIR"):
+                shutil.copyfileobj(file, spool, _COPY_BYTES)
+            file = spool
+        if file.seek(0, 2) == 0:
+            remedy = "Make it again." if path else "An earlier stage may have failed: see above."
+            raise AsrkitError(f"{path or 'standard input'} is empty. {remedy}")
+        file.seek(0)
+        yield file
+
+
+@contextmanager
+def atomic_output(path: Path | None) -> Iterator[IO[bytes]]:
+    """A file whose contents reach `path`, or standard output for None, only on success."""
+    if path is None or (path.exists() and not path.is_file()):
+        # A rename would replace a device or a named pipe, so these are fed like standard output.
+        with _writing(path or "the output through TMPDIR"), ExitStack() as stack:
+            sink = stack.enter_context(path.open("wb")) if path else sys.stdout.buffer
+            spool = stack.enter_context(tempfile.TemporaryFile())
+            yield spool
+            spool.seek(0)
+            shutil.copyfileobj(spool, sink, _COPY_BYTES)
+            sink.flush()
+    else:
+        with _renamed_to(path) as partial, partial.open("x+b") as file:
+            yield file
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """A folder that becomes `path` only on success. Nothing that exists is overwritten."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise AsrkitError(f"{path} exists and is not an empty folder. Remove it, or name another.")
+    with _renamed_to(path) as partial:
+        partial.mkdir()
+        yield partial
+
+
+@contextmanager
+def _renamed_to(path: Path) -> Iterator[Path]:
+    target = path.resolve()  # so that a symbolic link is written through, not replaced
+    partial = target.parent / f".{target.name[:50]}.{secrets.token_hex(4)}.partial"
+    with _writing(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
+        finally:
+            if partial.is_dir():
+                shutil.rmtree(partial)
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing(what: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise AsrkitError(
+            f"cannot write {what}: {error.strerror or error}. "
+            "Check the path, its permissions and the free space."
+        ) from error

@@ -1,0 +1,78 @@
+"""Acoustic models on disk."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from asrkit.archive.container import TEXT, Container, create_container, open_container, reading
+from asrkit.archive.trained import Trained, trained_from, write_front_end
+from asrkit.arrays import split_at
+from asrkit.hmm.lexicon import Lexicon
+from asrkit.hmm.mixtures import Mixtures
+from asrkit.hmm.model import Decoding, Model, Transform, Unit
+
+
+def save_model(path: Path | str | None, trained: Trained[Model]) -> None:
+    """Write a model; None means standard output."""
+    model = trained.content
+    entries = list(model.lexicon.entries())
+    strings = {
+        "units/label": [unit.label for unit in model.units],
+        "units/position": [unit.position for unit in model.units],
+        "lexicon/word": [word for word, _ in entries],
+        "lexicon/phones": ["\t".join(phones) for _, phones in entries],
+        "vocabulary": model.vocabulary,
+    }
+    with create_container(path, "hmm", trained.provenance) as root:
+        write_front_end(root, trained.front_end)
+        root.attrs["decoding"] = json.dumps(asdict(model.decoding))
+        for name, values in strings.items():
+            root[name] = np.array(values, TEXT)
+        root["units/states"] = np.diff(model.first_state)
+        root["units/transitions"] = np.concatenate([u.transitions.ravel() for u in model.units])
+        root["state_mixture"] = model.state_mixture
+        root.create_group("mixtures").update(vars(model.mixtures))
+        if model.phone_bigram is not None:
+            root["phone_bigram"] = model.phone_bigram
+        transforms = root.create_group("transforms")
+        for i, transform in enumerate(model.transforms):
+            transforms.create_group(str(i)).update(transform._asdict())
+
+
+def read_model(container: Container) -> Trained[Model]:
+    """The model in an open file."""
+    root = container.root
+
+    def strings(name: str) -> list[str]:
+        return list(root[name].asstr()[()])
+
+    with reading(container.name):
+        sides = root["units/states"][()] + 1
+        flat = split_at(root["units/transitions"][()], np.cumsum([0, *sides**2]))
+        transitions = [part.reshape(side, side) for part, side in zip(flat, sides, strict=True)]
+        phones = (tuple(joined.split("\t")) for joined in strings("lexicon/phones"))
+        transforms = (root[f"transforms/{i}"] for i in range(len(root["transforms"])))
+        model = Model(
+            units=list(map(Unit, strings("units/label"), strings("units/position"), transitions)),
+            state_mixture=root["state_mixture"][()],
+            mixtures=Mixtures(**_arrays(root["mixtures"])),
+            lexicon=Lexicon(zip(strings("lexicon/word"), phones, strict=True)),
+            vocabulary=strings("vocabulary"),
+            phone_bigram=root["phone_bigram"][()] if "phone_bigram" in root else None,
+            decoding=Decoding(**json.loads(root.attrs["decoding"])),
+            transforms=tuple(Transform(**_arrays(group)) for group in transforms),
+        )
+        return trained_from(container, model)
+
+
+def load_model(path: Path | str) -> Trained[Model]:
+    """Read a model."""
+    with open_container(path, "hmm") as container:
+        return read_model(container)
+
+
+def _arrays(group: h5py.Group) -> dict[str, np.ndarray]:
+    return {name: dataset[()] for name, dataset in group.items()}

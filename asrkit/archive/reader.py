@@ -1,0 +1,135 @@
+"""Reading an archive of utterances, a range of rows at a time."""
+
+import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from asrkit.archive.container import Container, open_container, reading
+from asrkit.archive.schema import COLUMNS, ROLES, Schema, Stream
+from asrkit.archive.trained import read_front_end
+from asrkit.arrays import Array, split_at
+from asrkit.errors import AsrkitError
+from asrkit.utterance import Batch, Utterance
+
+BATCH_SECONDS = 160.0  # 16,000 frames: long enough to hide Python, short enough to share out
+BATCH_ROWS = 1024
+
+
+class Archive:
+    """An open archive of utterances. Several threads may read it at once."""
+
+    def __init__(self, container: Container) -> None:
+        self.name = container.name
+        self.provenance = container.provenance
+        root = container.root
+        with reading(self.name):
+            self._columns = {name: root["columns"][name] for name in COLUMNS}
+            self._measures = dict(root["measures"])
+            self._streams = {name: dict(group) for name, group in root["streams"].items()}
+            if unknown := self._streams.keys() - ROLES.keys():
+                raise AsrkitError(
+                    f"{self.name} has a stream, {min(unknown)}, that this asrkit does not know. "
+                    "Upgrade asrkit."
+                )
+            self.schema = Schema(
+                {name: _describe(root["streams"][name]) for name in ROLES if name in self._streams},
+                tuple(self._measures),
+                tuple(json.loads(root.attrs["keep"])),
+            )
+            self._length = len(self._columns["id"])
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Utterance]:
+        return self.utterances(self.schema.streams)
+
+    def utterances(self, streams: Collection[str] = ()) -> Iterator[Utterance]:
+        """Every utterance in order, with only the named streams."""
+        for rows in self.batches(BATCH_SECONDS if streams else np.inf):
+            yield from self.read(rows, streams)
+
+    def require(self, *names: str) -> str:
+        """The first of the named streams that the archive holds."""
+        for name in names:
+            if name in self.schema.streams:
+                return name
+        wanted = names[-1]
+        role = ROLES[wanted]
+        if any(later in self.schema.streams for later in role.until) or wanted == "audio":
+            remedy = f"Use an archive from earlier in the chain, or pass --keep {wanted} there."
+        else:
+            remedy = f"Run `asrkit {role.maker}` on it first."
+        held = ", ".join(self.schema.streams) or "no streams"
+        raise AsrkitError(f"{self.name} has no {' or '.join(names)}: it holds {held}. {remedy}")
+
+    def batches(self, seconds: float = BATCH_SECONDS) -> Iterator[range]:
+        """Consecutive ranges of rows, each with at most `seconds` of speech or one utterance."""
+        start = 0
+        while start < len(self):
+            elapsed = np.cumsum(self.column("seconds", range(start, start + BATCH_ROWS)))
+            count = max(1, int(np.searchsorted(elapsed, seconds, side="right")))
+            yield range(start, start + count)
+            start += count
+
+    def column(self, name: str, rows: range) -> Array:
+        """Part of a metadata column."""
+        dataset = self._columns[name]
+        with reading(self.name):
+            view = dataset.asstr() if COLUMNS[name].hasobject else dataset
+            return np.asarray(view[rows.start : rows.stop])
+
+    def offsets(self, name: str, rows: range) -> Array:
+        """Where each utterance starts in a stream, and the last one's end: (len(rows) + 1,)."""
+        with reading(self.name):
+            return np.asarray(self._streams[name]["offsets"][rows.start : rows.stop + 1])
+
+    def joined(self, name: str, rows: range) -> tuple[Array, Array]:
+        """Some utterances' parts of a stream end to end, and their offsets within that."""
+        offsets = self.offsets(name, rows)
+        with reading(self.name):
+            data = self._streams[name]["data"][offsets[0] : offsets[-1]]
+            for field in data.dtype.names or ():
+                if data.dtype[field].hasobject:
+                    data[field] = [text.decode() for text in data[field]]
+        return data, offsets - offsets[0]
+
+    def read(self, rows: range, streams: Collection[str] = ()) -> Batch:
+        """Some utterances, with only the named streams."""
+        values = zip(*(self.column(name, rows).tolist() for name in COLUMNS), strict=True)
+        span = slice(rows.start, rows.stop)
+        with reading(self.name):
+            batch = [Utterance(**dict(zip(COLUMNS, row, strict=True))) for row in values]
+            for name, dataset in self._measures.items():
+                for utterance, value in zip(batch, dataset[span].tolist(), strict=True):
+                    utterance.measures[name] = value
+            for name in streams:
+                parts = split_at(*self.joined(name, rows))
+                present = self._streams[name]["present"][span]
+                for utterance, part, has_part in zip(batch, parts, present, strict=True):
+                    if has_part:
+                        utterance.streams[name] = part
+        return batch
+
+
+def _describe(group: h5py.Group) -> Stream:
+    data, attrs = group["data"], group.attrs
+    return Stream(
+        rate=float(attrs["rate"]),
+        front_end=read_front_end(group),
+        shape=data.shape[1:],
+        dtype=data.dtype,
+        start=float(attrs["start"]),
+        content=attrs["content"],
+    )
+
+
+@contextmanager
+def open_archive(path: Path | str | None) -> Iterator[Archive]:
+    """Open an archive of utterances; None means standard input."""
+    with open_container(path, "utterances") as container:
+        yield Archive(container)

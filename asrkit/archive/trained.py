@@ -1,0 +1,36 @@
+"""What priors and models have in common on disk: the front end that they were trained on."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Generic, TypeVar
+
+import h5py
+
+from asrkit.archive.container import Container, Provenance
+from asrkit.archive.frontend import FrontEnd
+
+Content = TypeVar("Content")
+
+
+@dataclass(frozen=True)
+class Trained(Generic[Content]):
+    """A prior or a model, with what it was trained on and how."""
+
+    content: Content
+    front_end: FrontEnd
+    provenance: Provenance
+
+
+def read_front_end(item: h5py.Group) -> FrontEnd:
+    """The front end that a stream or a trained file records."""
+    return FrontEnd(**json.loads(item.attrs["front_end"]))
+
+
+def write_front_end(item: h5py.Group, front_end: FrontEnd) -> None:
+    """Record a front end on a stream or a trained file."""
+    item.attrs["front_end"] = json.dumps(asdict(front_end))
+
+
+def trained_from(container: Container, content: Content) -> Trained[Content]:
+    """`content` with the records of the file that it came from."""
+    return Trained(content, read_front_end(container.root), container.provenance)

@@ -1,0 +1,113 @@
+"""Writing an archive of utterances, a batch at a time."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from asrkit.archive.container import Provenance, create_container
+from asrkit.archive.schema import COLUMNS, Schema, Stream
+from asrkit.archive.trained import write_front_end
+from asrkit.arrays import Array, offsets_of
+from asrkit.utterance import Batch
+
+_SIGNAL_CHUNK_BYTES = 1 << 18
+_TABLE_CHUNK_ROWS = 1024
+
+
+class _Appender:
+    """A growing dataset. Rows wait until they fill a chunk, since each HDF5 call is slow."""
+
+    def __init__(
+        self,
+        group: h5py.Group,
+        name: str,
+        dtype: DTypeLike,
+        row_shape: tuple[int, ...] = (),
+        chunk_rows: int = _TABLE_CHUNK_ROWS,
+    ) -> None:
+        self._dataset = group.create_dataset(
+            name,
+            (0, *row_shape),
+            dtype,
+            maxshape=(None, *row_shape),
+            chunks=(chunk_rows, *row_shape),
+        )
+        self._dtype = dtype
+        self._chunk_rows = chunk_rows
+        self._waiting: list[Array] = []
+        self._written = 0
+        self.length = 0
+
+    def append(self, *parts: ArrayLike) -> None:
+        for part in parts:
+            self._waiting.append(np.asarray(part, self._dtype))
+            self.length += len(self._waiting[-1])
+        if self.length - self._written >= self._chunk_rows:
+            self.flush()
+
+    def flush(self) -> None:
+        if self.length > self._written:
+            self._dataset.resize(self.length, axis=0)
+            self._dataset[self._written :] = np.concatenate(self._waiting, dtype=self._dtype)
+        self._waiting.clear()
+        self._written = self.length
+
+
+class ArchiveWriter:
+    """Appends utterances. Streams and measures that the schema does not list are left out."""
+
+    def __init__(self, root: h5py.File, schema: Schema) -> None:
+        root.attrs["keep"] = json.dumps(schema.keep)
+        columns, measures, streams = map(root.create_group, ("columns", "measures", "streams"))
+        self._columns = {name: _Appender(columns, name, dtype) for name, dtype in COLUMNS.items()}
+        self._measures = {name: _Appender(measures, name, "f8") for name in schema.measures}
+        self._streams = {
+            name: _create_stream(streams.create_group(name), stream)
+            for name, stream in schema.streams.items()
+        }
+
+    def append(self, batch: Batch) -> None:
+        """Add utterances after those already written."""
+        for name, column in self._columns.items():
+            column.append([getattr(utterance, name) for utterance in batch])
+        for name, column in self._measures.items():
+            column.append([utterance.measures.get(name, math.nan) for utterance in batch])
+        for name, (data, offsets, present) in self._streams.items():
+            parts = [utterance.streams.get(name, ()) for utterance in batch]
+            offsets.append(data.length + offsets_of(parts)[1:])
+            present.append([name in utterance.streams for utterance in batch])
+            data.append(*(part for part in parts if len(part)))
+
+    def flush(self) -> None:
+        """Write the rows that are still waiting."""
+        for group in (self._columns.values(), self._measures.values(), *self._streams.values()):
+            for appender in group:
+                appender.flush()
+
+
+def _create_stream(group: h5py.Group, stream: Stream) -> tuple[_Appender, _Appender, _Appender]:
+    group.attrs.update(rate=float(stream.rate), start=stream.start, content=stream.content)
+    write_front_end(group, stream.front_end)
+    row_bytes = stream.dtype.itemsize * math.prod(stream.shape)
+    chunk_rows = math.ceil(_SIGNAL_CHUNK_BYTES / row_bytes) if stream.rate else _TABLE_CHUNK_ROWS
+    offsets = _Appender(group, "offsets", "i8")
+    offsets.append([0])
+    data = _Appender(group, "data", stream.dtype, stream.shape, chunk_rows)
+    return data, offsets, _Appender(group, "present", bool)
+
+
+@contextmanager
+def create_archive(
+    path: Path | str | None, schema: Schema, provenance: Provenance
+) -> Iterator[ArchiveWriter]:
+    """Write an archive of utterances atomically; None means standard output."""
+    with create_container(path, "utterances", provenance) as root:
+        writer = ArchiveWriter(root, schema)
+        yield writer
+        writer.flush()

@@ -1,0 +1,25 @@
+"""Array types, and helpers for sequences of unequal length that are stored end to end."""
+
+from collections.abc import Iterable, Sized
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def offsets_of(parts: Iterable[Sized]) -> Array:
+    """Where each part starts when all are joined, and the total length: shape (parts + 1,)."""
+    return np.cumsum([0, *map(len, parts)], dtype=np.int64)
+
+
+def split_at(joined: Array, offsets: Array) -> list[Array]:
+    """Views of the parts that `offsets` delimits."""
+    return [joined[start:stop] for start, stop in pairwise(offsets.tolist())]
+
+
+def true_runs(flags: Array) -> Array:
+    """Start and stop of every run of True in a vector: shape (runs, 2)."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

@@ -1,0 +1,53 @@
+"""One row of an archive."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from asrkit.arrays import Array
+from asrkit.errors import AsrkitError
+
+CLEAN = "clean"
+
+
+@dataclass(slots=True)
+class Utterance:
+    """A recording's metadata, and whichever of its streams were read."""
+
+    id: str
+    source: str  # the id at import, which all noisy copies share
+    speaker: str = ""  # empty if unknown
+    text: str = ""
+    has_text: bool = False  # an empty transcript is not a missing one
+    seconds: float = 0.0
+    noise: str = ""  # empty if none was added
+    snr_label: str = CLEAN  # the SNR as it was asked for: "10", or "0:20" for a range
+    snr: float = math.inf  # dB, as mixed
+    gain: float = 1.0  # what the speech was multiplied by so that the mixture would not clip
+    skipped: str = ""  # the stage that gave up on it, and why
+    measures: dict[str, float] = field(default_factory=dict)
+    streams: dict[str, Array] = field(default_factory=dict)
+    problem: str = ""  # why the running stage failed on it; never stored
+
+    @property
+    def condition(self) -> str:
+        """The noise and SNR in one word, such as ``white-10dB``."""
+        return f"{self.noise}-{self.snr_label}dB" if self.noise else CLEAN
+
+
+Batch = list[Utterance]
+
+
+def usable(batch: Batch) -> Batch:
+    """The utterances that no stage has given up on."""
+    return [utterance for utterance in batch if not (utterance.skipped or utterance.problem)]
+
+
+def for_each(batch: Batch, step: Callable[[Utterance], object]) -> Batch:
+    """Apply `step` to each usable utterance, noting its failures for the runner to judge."""
+    for utterance in usable(batch):
+        try:
+            step(utterance)
+        except AsrkitError as error:
+            utterance.problem = str(error)
+    return batch
