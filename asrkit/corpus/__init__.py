@@ -1,0 +1,1 @@
+"""Getting recordings and transcripts in and out."""

@@ -1,0 +1,65 @@
+"""From log-mel spectra to the recogniser's features."""
+
+from dataclasses import asdict, dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from asrkit.arrays import Array
+from asrkit.errors import AsrkitError
+
+
+@dataclass(frozen=True)
+class Features:
+    """How a log-mel spectrogram becomes features."""
+
+    kind: str = "mfcc"  # or "fbank", which leaves out the cosine transform
+    cepstra: int = 13
+    lifter: int = 22
+    deltas: int = 2
+    remove_mean: bool = True
+
+    def __call__(self, logmel: Array) -> Array:
+        """Features of shape (frames, dims), from (frames, bands)."""
+        if self.remove_mean:
+            logmel = logmel - logmel.mean(axis=0)
+        if self.kind == "mfcc":
+            logmel = logmel @ _cosine_basis(logmel.shape[1], self.cepstra, self.lifter)
+        return with_deltas(logmel, self.deltas)
+
+    def dims(self, bands: int) -> int:
+        """The size of a feature vector."""
+        if self.kind == "mfcc" and self.cepstra > bands:
+            raise AsrkitError(f"{bands} bands give no more than {bands} cepstra. Lower --cepstra.")
+        return (self.cepstra if self.kind == "mfcc" else bands) * (self.deltas + 1)
+
+    def settings(self) -> dict[str, Any]:
+        """The settings that have an effect."""
+        idle = () if self.kind == "mfcc" else ("cepstra", "lifter")
+        return {name: value for name, value in asdict(self).items() if name not in idle}
+
+
+def loudness_weights(kind: str, dims: int, deltas: int) -> Array:
+    """A vector whose product with a feature vector rises with the frame's log energy: (dims,)."""
+    return (np.arange(dims) < (1 if kind == "mfcc" else dims // (deltas + 1))).astype(np.float32)
+
+
+@cache
+def _cosine_basis(bands: int, cepstra: int, lifter: int) -> Array:
+    """The orthonormal DCT-II with the lifter folded in: (bands, cepstra)."""
+    import python_speech_features
+    from scipy.fft import dct
+
+    basis = dct(np.eye(bands), norm="ortho")[:, :cepstra]
+    return np.asarray(python_speech_features.lifter(basis, lifter), np.float32)
+
+
+def with_deltas(static: Array, order: int) -> Array:
+    """Append slopes fitted over five frames, then their slopes: (frames, dims * (order + 1))."""
+    parts = [static]
+    for _ in range(order):
+        last = parts[-1]
+        padded = np.concatenate([last[:1], last[:1], last, last[-1:], last[-1:]])
+        parts.append((padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10)
+    return np.concatenate(parts, axis=1)
