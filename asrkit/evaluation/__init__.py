@@ -1,0 +1,1 @@
+"""Scoring hypotheses and showing the results."""

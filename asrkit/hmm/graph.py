@@ -1,0 +1,178 @@
+"""The one graph type, and how a network of words is spelled out into it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from asrkit.arrays import Array, offsets_of
+from asrkit.hmm.jit import kernel
+from asrkit.hmm.model import Model
+
+_ENTRY, _EXIT = -1, -2  # in a template, the network nodes before and after the word
+
+
+class Graph(NamedTuple):
+    """A network's nodes, which take no time, and then nodes that each emit a frame.
+
+    Most arcs stay in a node or step to the next one. Those are kept as two dense vectors that
+    the search handles many at a time; the others are listed by target. Weights are log
+    probabilities.
+    """
+
+    junctions: int  # the network's nodes: 0 starts, and the last of them ends
+    stay: Array  # (nodes,)
+    step: Array  # (nodes,): from the node before
+    first_arc: Array  # (nodes + 1,): where each node's other incoming arcs start
+    source: Array  # (arcs,)
+    target: Array  # (arcs,)
+    weight: Array  # (arcs,)
+    origin: Array  # (nodes,): the template node that an emitting node copies
+    column: Array  # (nodes,): an emitting node's mixture, as an index into `mixtures`
+    mixtures: Array  # those that the graph uses
+
+
+class Templates(NamedTuple):
+    """The graph of each word on its own, end to end, to be copied wherever the word may occur."""
+
+    first_node: Array  # (words + 1,)
+    stay: Array  # (nodes,)
+    step: Array  # (nodes,)
+    mixture: Array  # (nodes,)
+    first_arc: Array  # (words + 1,)
+    source: Array  # (arcs,): counted within the word, or _ENTRY
+    target: Array  # (arcs,): counted within the word, or _EXIT
+    weight: Array  # (arcs,)
+    mixture_count: int
+
+
+class Places(NamedTuple):
+    """What each template node stands for; every field has shape (nodes,)."""
+
+    word: Array
+    slot: Array  # which phone of the word: it changes at every phone boundary
+    unit: Array
+    state: Array
+
+
+def build_templates(model: Model, words: list[list[list[int]]]) -> tuple[Templates, Places]:
+    """Templates for words that are given as their variants, each a list of units."""
+    unit_arcs = [
+        [
+            (i, j, math.log(unit.transitions[i, j]))
+            for i, j in np.argwhere(unit.transitions).tolist()
+        ]
+        for unit in model.units
+    ]
+    first_state = model.first_state.tolist()
+    places: list[tuple[int, int, int, int]] = []
+    word_arcs: list[list[tuple[int, int, float]]] = []
+    for word, variants in enumerate(words):
+        arcs: list[tuple[int, int, float]] = []
+        base = 0
+        for units in variants:
+            leaving = [(_ENTRY, 0.0)]
+            for slot, unit in enumerate(units):
+                size, entering, leaving = len(model.units[unit]), leaving, []
+                places += [(word, slot, unit, first_state[unit] + i) for i in range(size)]
+                for i, j, weight in unit_arcs[unit]:
+                    if i == size:
+                        arcs += [(node, base + j, cost + weight) for node, cost in entering]
+                    elif j == size:
+                        leaving.append((base + i, weight))
+                    else:
+                        arcs.append((base + i, base + j, weight))
+                base += size
+            arcs += [(node, _EXIT, weight) for node, weight in leaving]
+        word_arcs.append(arcs)
+    found = Places(*np.array(places).T.copy())
+    return _pack(model, found, word_arcs), found
+
+
+def _pack(model: Model, places: Places, word_arcs: list[list[tuple[int, int, float]]]) -> Templates:
+    """Lay the words' arcs end to end, with those that stay or step taken out into vectors."""
+    first_node = np.searchsorted(places.word, np.arange(len(word_arcs) + 1))
+    word = np.repeat(np.arange(len(word_arcs)), np.diff(offsets_of(word_arcs)))
+    *ends, weight = np.array([arc for arcs in word_arcs for arc in arcs]).T
+    source, target = np.array(ends, np.int64)
+    stay, step = np.full((2, first_node[-1]), -np.inf)
+    stays, steps = source == target, (source >= 0) & (target == source + 1)
+    stay[(first_node[word] + target)[stays]] = weight[stays]
+    step[(first_node[word] + target)[steps]] = weight[steps]
+    other = ~(stays | steps)
+    return Templates(
+        first_node,
+        stay,
+        step,
+        model.state_mixture[places.state].astype(np.int64),
+        np.searchsorted(word[other], np.arange(len(word_arcs) + 1)),
+        source[other],
+        target[other],
+        weight[other],
+        len(model.mixtures),
+    )
+
+
+@kernel
+def expand(templates: Templates, junctions: int, arcs: Array, weights: Array) -> Graph:
+    """Put a word's template on each network arc. `arcs` is (arcs, 3): source, target, word."""
+    nodes, links = junctions, 0
+    for word in arcs[:, 2]:
+        if word < 0:
+            links += 1
+        else:
+            nodes += templates.first_node[word + 1] - templates.first_node[word]
+            links += templates.first_arc[word + 1] - templates.first_arc[word]
+    stay, step = np.empty(nodes, np.float64), np.empty(nodes, np.float64)
+    origin, column = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
+    source, target = np.empty(links, np.int64), np.empty(links, np.int64)
+    weight = np.empty(links, np.float64)
+    mixtures = np.empty(templates.mixture_count, np.int64)
+    rank = np.zeros(templates.mixture_count, np.int64)  # 1 + a mixture's column; 0 if unused
+
+    node, link, used = junctions, 0, 0
+    for arc in range(len(arcs)):
+        before, after, word = arcs[arc, 0], arcs[arc, 1], arcs[arc, 2]
+        if word < 0:
+            source[link], target[link], weight[link] = before, after, weights[arc]
+            link += 1
+            continue
+        for i in range(templates.first_arc[word], templates.first_arc[word + 1]):
+            enters = templates.source[i] == _ENTRY
+            source[link] = before if enters else node + templates.source[i]
+            target[link] = after if templates.target[i] == _EXIT else node + templates.target[i]
+            weight[link] = templates.weight[i] + (weights[arc] if enters else 0.0)
+            link += 1
+        for i in range(templates.first_node[word], templates.first_node[word + 1]):
+            mixture = templates.mixture[i]
+            if rank[mixture] == 0:
+                mixtures[used] = mixture
+                used += 1
+                rank[mixture] = used
+            stay[node], step[node] = templates.stay[i], templates.step[i]
+            origin[node], column[node] = i, rank[mixture] - 1
+            node += 1
+
+    first_arc, source, target, weight = _sort_by_target(nodes, source, target, weight)
+    return Graph(
+        junctions, stay, step, first_arc, source, target, weight, origin, column, mixtures[:used]
+    )
+
+
+@kernel
+def _sort_by_target(
+    nodes: int, source: Array, target: Array, weight: Array
+) -> tuple[Array, Array, Array, Array]:
+    """A counting sort, which also yields where each target's arcs start."""
+    first = np.zeros(nodes + 2, np.int64)
+    for node in target:
+        first[node + 2] += 1
+    for node in range(nodes):
+        first[node + 2] += first[node + 1]
+    sources, targets = np.empty(len(source), np.int64), np.empty(len(source), np.int64)
+    weights = np.empty(len(source), np.float64)
+    for arc in range(len(source)):
+        place = first[target[arc] + 1]
+        first[target[arc] + 1] += 1
+        sources[place], targets[place], weights[place] = source[arc], target[arc], weight[arc]
+    return first[:-1], sources, targets, weights

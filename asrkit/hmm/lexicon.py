@@ -1,0 +1,67 @@
+"""Pronunciation dictionaries."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from asrkit.errors import AsrkitError
+from asrkit.text import bare, numbered_lines, word_key
+
+SILENCE = "<sil>"
+Pronunciation = tuple[str, ...]
+
+_VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
+_COMMENT = re.compile(r"^;;;.*|(?:^|\s)#\s.*")  # both of CMUdict's styles
+_PROBABILITY = re.compile(r"\d*\.\d+(?:e-?\d+)?")
+
+
+class Lexicon:
+    """Words with their pronunciations. Look-up ignores case, punctuation and Unicode form."""
+
+    def __init__(self, entries: Iterable[tuple[str, Pronunciation]]) -> None:
+        self._spellings: dict[str, str] = {}
+        self._variants: dict[str, list[Pronunciation]] = {}
+        for word, phones in entries:
+            key = word_key(word)
+            self._spellings.setdefault(key, bare(word))
+            if phones not in (variants := self._variants.setdefault(key, [])):
+                variants.append(phones)
+
+    def __contains__(self, word: str) -> bool:
+        return word_key(word) in self._variants
+
+    def __getitem__(self, word: str) -> list[Pronunciation]:
+        return self._variants[word_key(word)]
+
+    def __len__(self) -> int:
+        return len(self._variants)
+
+    def spelling(self, word: str) -> str:
+        """The word as the lexicon writes it."""
+        return self._spellings[word_key(word)]
+
+    def entries(self) -> Iterator[tuple[str, Pronunciation]]:
+        """Each pronunciation with its word."""
+        for key, variants in self._variants.items():
+            for phones in variants:
+                yield self._spellings[key], phones
+
+
+def read_lexicon(path: Path) -> Lexicon:
+    """Read lines of ``WORD PHONE ...``. A variant repeats the word, bare or as ``WORD(2)``."""
+    entries = []
+    for number, line in numbered_lines(path):
+        if not (fields := _COMMENT.sub("", line).split()):
+            continue
+        word, *phones = fields
+        if phones and _PROBABILITY.fullmatch(phones[0]):  # Kaldi's lexiconp.txt
+            del phones[0]
+        if not phones:
+            raise AsrkitError(
+                f"{path}, line {number}: {word} has no phones. "
+                "Write the word and then its phones, with spaces or tabs between."
+            )
+        entries.append((_VARIANT_NUMBER.sub("", word), tuple(phones)))
+    if not entries:
+        raise AsrkitError(f"{path} has no words. Write one `WORD PHONE ...` on each line.")
+    return Lexicon(entries)

@@ -1,0 +1,135 @@
+"""An acoustic model, with all that decoding needs besides a grammar."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from asrkit.arrays import Array
+from asrkit.errors import AsrkitError
+from asrkit.hmm.emissions import Scorer, pack
+from asrkit.hmm.lexicon import SILENCE, Lexicon, Pronunciation
+from asrkit.hmm.mixtures import Mixtures
+
+ANYWHERE = ""
+_MAX_FEATURE = 1e12  # its square, over a small variance, still fits a float32
+
+
+def positions(phones: int) -> list[str]:
+    """The position of each phone in a word of that many."""
+    return ["alone"] if phones == 1 else ["begin", *["inside"] * (phones - 2), "end"]
+
+
+def check_features(features: Array, dims: int) -> None:
+    """Refuse what the kernels, which check nothing, would misread."""
+    if features.ndim != 2 or features.shape[1] != dims or not len(features):
+        raise AsrkitError(f"the features have shape {features.shape}. Give (frames, {dims}).")
+    if not np.abs(features).max() < _MAX_FEATURE:
+        raise AsrkitError("the features hold NaN or huge values. Compute them again.")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """The HMM of a phone, a whole word or silence."""
+
+    label: str
+    position: str  # as `positions` names it, or ANYWHERE
+    transitions: Array  # (states + 1, states + 1): the last row enters, the last column leaves
+
+    def __len__(self) -> int:
+        return len(self.transitions) - 1
+
+
+def left_to_right(stay: Array) -> Array:
+    """Transitions that pass through every state, staying with the probabilities given."""
+    transitions = np.diag(np.append(stay, 0.0)) + np.diag(1 - stay, k=1)
+    transitions[-1, 0] = 1
+    return np.asarray(transitions)
+
+
+class Transform(NamedTuple):
+    """An affine map of a frame and its neighbours, applied before the mixtures score it."""
+
+    offsets: Array  # (taps,): the frames to splice, relative to the current one
+    matrix: Array  # (taps * dims in + 1, dims out): the last row is the bias
+
+    def __call__(self, frames: Array) -> Array:
+        rows = np.clip(np.arange(len(frames))[:, None] + self.offsets, 0, len(frames) - 1)
+        return np.asarray(
+            frames[rows].reshape(len(frames), -1) @ self.matrix[:-1] + self.matrix[-1]
+        )
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How grammar and sound are weighed. Penalties are in nats, for each word or phone."""
+
+    word_penalty: float = 50.0
+    lm_weight: float = 1.0
+    phone_penalty: float = 0.0
+    phone_lm_weight: float = 8.0
+
+
+@dataclass(frozen=True)
+class Model:
+    """Units whose states, numbered in unit order, each emit through one of the mixtures."""
+
+    units: list[Unit]
+    state_mixture: Array  # (states,)
+    mixtures: Mixtures
+    lexicon: Lexicon  # a whole-word model spells each word with the unit of the same name
+    vocabulary: list[str]  # the words of the default word loop
+    phone_bigram: Array | None = None  # (phones + 1,) squared: last row starts, last column ends
+    decoding: Decoding = field(default_factory=Decoding)
+    transforms: tuple[Transform, ...] = ()
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """The mixtures, packed for the kernels."""
+        return pack(self.mixtures)
+
+    @cached_property
+    def first_state(self) -> Array:
+        """Each unit's first state, and the number of states: (units + 1,)."""
+        return np.cumsum([0, *map(len, self.units)])
+
+    @cached_property
+    def phones(self) -> list[str]:
+        """The units' labels, without silence, in the order of `phone_bigram`."""
+        return list(dict.fromkeys(unit.label for unit in self.units if unit.label != SILENCE))
+
+    @cached_property
+    def state_names(self) -> list[str]:
+        """Each state's unit, position and number within the unit, joined by slashes."""
+        return [
+            "/".join(filter(None, (unit.label, unit.position, str(i))))
+            for unit in self.units
+            for i in range(len(unit))
+        ]
+
+    @cached_property
+    def silence(self) -> int | None:
+        """The unit that models pauses, if there is one."""
+        return self._unit_index.get((SILENCE, ANYWHERE))
+
+    @cached_property
+    def _unit_index(self) -> dict[tuple[str, str], int]:
+        return {(unit.label, unit.position): i for i, unit in enumerate(self.units)}
+
+    def units_of(self, phones: Pronunciation) -> list[int]:
+        """The units that say a word."""
+        index = self._unit_index
+        placed = zip(phones, positions(len(phones)), strict=True)
+        return [index[key if key in index else (key[0], ANYWHERE)] for key in placed]
+
+    def states_of(self, units: list[int]) -> Array:
+        """The states of some units, in order."""
+        return np.concatenate([np.arange(*self.first_state[unit : unit + 2]) for unit in units])
+
+    def observations(self, features: Array) -> Array:
+        """An utterance's features, (frames, dims), as the mixtures expect them."""
+        for transform in self.transforms:
+            features = transform(features)
+        check_features(features, self.mixtures.means.shape[2])
+        return np.ascontiguousarray(features, np.float32)

@@ -1,0 +1,62 @@
+"""Networks of words: what may be said, before it is spelled out into HMM states."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from asrkit.arrays import Array
+
+EMPTY = -1  # the word of an arc that takes no time
+
+
+class Arc(NamedTuple):
+    """One step through a network."""
+
+    source: int
+    target: int
+    word: int  # an index into the network's words, or EMPTY
+    weight: float = 0.0  # log probability
+
+
+@dataclass(frozen=True)
+class Network:
+    """A weighted acceptor from node 0 to its last node.
+
+    Empty arcs lead only to higher nodes, so one pass in node order follows them all.
+    """
+
+    words: list[str]
+    nodes: int
+    arcs: list[Arc]
+
+
+def word_loop(words: Iterable[str]) -> Network:
+    """Any sequence of the words, each as likely as the others."""
+    listed = list(words)
+    return Network(listed, 1, [Arc(0, 0, i, -math.log(len(listed))) for i in range(len(listed))])
+
+
+def bigram(words: list[str], probabilities: Array) -> Network:
+    """Any sequence of the words, weighted by (words + 1) squared probabilities of next given last.
+
+    The last row of `probabilities` starts a sentence and the last column ends one.
+    """
+    count = len(words)
+    after = [*range(1, count + 1), 0]
+    before = range(count + 1, 2 * count + 2)
+    arcs = [Arc(before[i], after[i], i) for i in range(count)]
+    arcs += [
+        Arc(after[last], before[following], EMPTY, math.log(probabilities[last, following]))
+        for last, following in np.argwhere(probabilities > 0).tolist()
+    ]
+    return Network(words, 2 * count + 2, arcs)
+
+
+def estimate_bigram(counts: Array) -> Array:
+    """Witten-Bell probabilities from counts laid out as for `bigram`; no pair is impossible."""
+    unigram = (counts.sum(axis=0) + 1) / (counts.sum() + len(counts))
+    novelty = np.maximum((counts > 0).sum(axis=1, keepdims=True), 1)
+    return np.asarray((counts + novelty * unigram) / (counts.sum(axis=1, keepdims=True) + novelty))

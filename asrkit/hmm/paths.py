@@ -1,0 +1,124 @@
+"""Words as the search sees them, and its paths read back as words, phones and states."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from asrkit.arrays import Array
+from asrkit.errors import AsrkitError, some_of
+from asrkit.hmm.graph import Graph, build_templates, expand
+from asrkit.hmm.lexicon import SILENCE
+from asrkit.hmm.model import Model
+
+MAX_GRAPH_NODES = 1_000_000
+
+
+class Segment(NamedTuple):
+    """A labelled stretch of an utterance, in frames."""
+
+    label: str
+    start: int
+    stop: int
+
+
+class Vocabulary:
+    """The templates of some words, and after them that of silence if the model has one."""
+
+    def __init__(self, model: Model, labels: list[str], variants: list[list[list[int]]]) -> None:
+        self.model = model
+        self._pause = None if model.silence is None else len(labels)
+        if model.silence is not None:
+            labels, variants = [*labels, SILENCE], [*variants, [[model.silence]]]
+        self.labels = labels
+        self.templates, self.places = build_templates(model, variants)
+        self._sizes = np.append(np.diff(self.templates.first_node), 0)  # 0 for the EMPTY word
+
+    @classmethod
+    def of_words(cls, model: Model, words: list[str]) -> "Vocabulary":
+        """Words from the model's lexicon, with all their pronunciations."""
+        check_known(model, words)
+        variants = [[model.units_of(phones) for phones in model.lexicon[word]] for word in words]
+        return cls(model, [model.lexicon.spelling(word) for word in words], variants)
+
+    @classmethod
+    def of_phones(cls, model: Model) -> "Vocabulary":
+        """The model's phones, each said by its unit for any position."""
+        variants = [
+            [[i] for i, unit in enumerate(model.units) if unit.label == phone]
+            for phone in model.phones
+        ]
+        return cls(model, model.phones, variants)
+
+    def graph(self, nodes: int, arcs: list[tuple[int, int, int]], weights: list[float]) -> Graph:
+        """Spell out a network, allowing a pause at its start and after every word."""
+        if self._pause is not None:
+            pauses = sorted({0, *(target for _, target, word in arcs if word >= 0)})
+            arcs = arcs + [(node, node, self._pause) for node in pauses]
+            weights = weights + [0.0] * len(pauses)
+        table = np.array(arcs, np.int64).reshape(-1, 3)
+        if (size := self._sizes[table[:, 2]].sum()) > MAX_GRAPH_NODES:
+            raise AsrkitError(
+                f"the search graph would have {size:,} states, over the limit of "
+                f"{MAX_GRAPH_NODES:,}. Use a smaller grammar or shorter utterances."
+            )
+        return expand(self.templates, nodes, table, np.array(weights, np.float64))
+
+
+def check_known(model: Model, words: list[str]) -> None:
+    """Refuse words that the model cannot say."""
+    if missing := dict.fromkeys(word for word in words if word not in model.lexicon):
+        raise AsrkitError(
+            f"not in the model's lexicon: {some_of(missing, 100)}. Correct the spelling, or add "
+            "to the lexicon or training data and train again."
+        )
+
+
+@dataclass(frozen=True)
+class StatePath:
+    """The best way through a graph."""
+
+    vocabulary: Vocabulary
+    score: float  # log probability, penalties included
+    nodes: Array  # (frames,): template nodes
+    word_begins: Array  # (frames,): whether a word or a pause begins
+
+    @property
+    def states(self) -> Array:
+        """The model's state in each frame."""
+        return np.asarray(self.vocabulary.places.state[self.nodes])
+
+    @property
+    def phone_begins(self) -> Array:
+        """Whether a unit begins in each frame."""
+        return self._begins_or_changes(self.vocabulary.places.slot)
+
+    def words(self) -> list[Segment]:
+        """The words, without pauses."""
+        words = self._segments(
+            self.word_begins, self.vocabulary.places.word, self.vocabulary.labels
+        )
+        return [word for word in words if word.label != SILENCE]
+
+    def phones(self) -> list[Segment]:
+        """The phones and pauses."""
+        labels = [unit.label for unit in self.vocabulary.model.units]
+        return self._segments(self.phone_begins, self.vocabulary.places.unit, labels)
+
+    def state_runs(self) -> list[Segment]:
+        """Each stay in a state, labelled like ``AH/begin/0``, or ``AH/0`` with no position."""
+        state = self.vocabulary.places.state
+        return self._segments(
+            self._begins_or_changes(state) | self.phone_begins,
+            state,
+            self.vocabulary.model.state_names,
+        )
+
+    def _begins_or_changes(self, by_node: Array) -> Array:
+        return np.asarray(self.word_begins | (np.diff(by_node[self.nodes], prepend=-1) != 0))
+
+    def _segments(self, begins: Array, by_node: Array, labels: list[str]) -> list[Segment]:
+        starts = np.flatnonzero(begins)
+        found = by_node[self.nodes[starts]].tolist()
+        stops = [*starts[1:].tolist(), len(begins)]
+        return list(map(Segment, [labels[i] for i in found], starts.tolist(), stops))

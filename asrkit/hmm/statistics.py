@@ -1,0 +1,103 @@
+"""One pass over the training corpus: align, or reuse the last alignment, and accumulate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import IO, Protocol
+
+import numpy as np
+
+from asrkit.arrays import Array, split_at
+from asrkit.hmm.emissions import accumulate
+from asrkit.hmm.lexicon import SILENCE
+from asrkit.hmm.model import Model
+from asrkit.parallel import ordered_map
+
+# From an utterance's features and words to its state in each frame.
+Align = Callable[[Array, list[str]], Array]
+
+
+class Corpus(Protocol):
+    """Transcribed utterances in batches that can be read again and again."""
+
+    def __len__(self) -> int: ...
+
+    def features(self, batch: int) -> tuple[Array, Array]:
+        """The batch's float32 frames end to end, (frames, dims), and its utterances' offsets."""
+
+    def transcripts(self, batch: int) -> list[list[str]]:
+        """The words of each of the batch's utterances."""
+
+
+@dataclass
+class Statistics:
+    """Sums over aligned frames."""
+
+    moments: Array  # (gaussians, 2 * dims + 1), from `emissions.accumulate`
+    log_likelihood: float
+    occupancy: Array  # (states,): frames
+    visits: Array  # (states,)
+    phone_pairs: Array  # laid out as for `network.bigram`; empty if the model has no bigram
+
+    def add(self, other: "Statistics") -> None:
+        """Include another batch."""
+        for name, value in vars(other).items():
+            vars(self)[name] += value
+
+
+def run_pass(
+    model: Model, corpus: Corpus, align: Align | None, alignments: IO[bytes], jobs: int
+) -> Statistics:
+    """Accumulate over the corpus. New alignments go to `alignments`; with no `align`, it is read."""
+
+    def work(task: tuple[int, Array | None]) -> tuple[Array, Statistics]:
+        batch, states = task
+        frames, offsets = corpus.features(batch)
+        if states is None:
+            assert align is not None
+            parts = map(align, split_at(frames, offsets), corpus.transcripts(batch))
+            states = np.concatenate(list(parts), dtype=np.int32)
+        return states, _accumulate(model, frames, offsets, states)
+
+    alignments.seek(0)
+    tasks = ((batch, None if align else np.load(alignments)) for batch in range(len(corpus)))
+    total = None
+    for states, statistics in ordered_map(work, tasks, jobs):
+        if align:
+            np.save(alignments, states)
+        if total is None:
+            total = statistics
+        else:
+            total.add(statistics)
+    assert total is not None
+    return total
+
+
+def _accumulate(model: Model, frames: Array, offsets: Array, states: Array) -> Statistics:
+    mixture = model.state_mixture[states]
+    narrow = mixture.astype(np.min_scalar_type(len(model.mixtures)))  # lets numpy radix-sort
+    moments, log_likelihood = accumulate(
+        model.scorer, frames, np.argsort(narrow, kind="stable"), np.bincount(mixture)
+    )
+    entries = np.flatnonzero(np.diff(states, prepend=-1))
+    count = len(model.state_mixture)
+    return Statistics(
+        moments,
+        log_likelihood,
+        np.bincount(states, minlength=count),
+        np.bincount(states[entries], minlength=count),
+        _phone_pairs(model, states[entries], np.searchsorted(entries, offsets[1:-1])),
+    )
+
+
+def _phone_pairs(model: Model, visited: Array, utterance_starts: Array) -> Array:
+    """Count each phone after each other, across pauses, from the states in order of visit."""
+    if model.phone_bigram is None:
+        return np.zeros(0)
+    edge = len(model.phones)
+    index = {SILENCE: -1} | {phone: i for i, phone in enumerate(model.phones)}
+    begun = np.full(len(model.state_mixture), -1)
+    begun[model.first_state[:-1]] = [index[unit.label] for unit in model.units]
+    sequence = np.insert(begun[visited], [0, *utterance_starts, len(visited)], edge)
+    sequence = sequence[sequence >= 0]
+    pairs = np.bincount(sequence[:-1] * (edge + 1) + sequence[1:], minlength=(edge + 1) ** 2)
+    return pairs.reshape(edge + 1, edge + 1)
