@@ -1,0 +1,92 @@
+"""The `asrkit` command. Each subcommand lives in its own module, imported only when it runs."""
+
+import gc
+import importlib
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from asrkit import __version__
+from asrkit.errors import AsrkitError
+
+# In pipeline order. The summaries stand here so that --help imports nothing.
+COMMANDS = {
+    "import": "Read a Kaldi data directory, a folder of recordings or one file.",
+    "synth": "Make a small synthetic corpus of digits.",
+    "add-noise": "Mix in noise at exact SNRs.",
+    "estimate-noise": "Track the noise spectrum, and judge the SNR blindly.",
+    "mask": "Mark the time-frequency cells that speech dominates.",
+    "train-prior": "Learn what clean spectra look like.",
+    "reconstruct": "Restore the masked cells from the others.",
+    "featurize": "Compute MFCC or log-mel features.",
+    "train-hmm": "Train an acoustic model from transcripts.",
+    "decode": "Recognise words or phones.",
+    "align": "Find the times of a transcript's words, phones and states.",
+    "score": "Count errors, by noise and SNR.",
+    "info": "Describe an archive, prior or model.",
+    "subset": "Select utterances.",
+    "merge": "Join archives.",
+    "export": "Write text, time marks or a Kaldi data directory.",
+    "rules": "Print the path of the make rules for recipes.",
+}
+
+
+class _Stages(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
+        command: click.Command = importlib.import_module(f"asrkit.cli.{module}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Stages"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click exits quietly: the reader has gone, and will have said why
+        except (AsrkitError, OSError) as error:
+            message = str(error)
+        except MemoryError:
+            message = "out of memory. Use fewer --jobs, or shorter recordings."
+        click.echo(f"asrkit {ctx.invoked_subcommand}: error: {message}", err=True)
+        ctx.exit(1)
+
+
+@click.group(
+    "asrkit",
+    cls=_Stages,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(__version__, prog_name="asrkit")
+def cli() -> None:
+    """Speech recognition in noise.
+
+    A stage reads an archive from IN or standard input, and writes one to -o or standard output:
+
+    \b
+      asrkit import data/test | asrkit featurize | asrkit decode --model am.h5 | asrkit score
+    """
+
+
+def main() -> None:
+    """Run the command as a process of its own."""
+    # Each job has one BLAS thread, so starting more is wasted time.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Unwind when asked to stop, so that temporary files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Importing numba and scipy makes many lasting objects, which are slow to search for garbage.
+    gc.set_threshold(200_000)
+    try:
+        cli(prog_name="asrkit")
+    finally:
+        gc.freeze()

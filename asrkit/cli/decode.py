@@ -1,0 +1,94 @@
+"""`asrkit decode`."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+from asrkit.archive.models import load_model
+from asrkit.archive.reader import open_archive
+from asrkit.archive.schema import SENTENCES, Stream
+from asrkit.cli import options
+from asrkit.cli.messages import announce_compilation, note
+from asrkit.cli.options import Number
+from asrkit.cli.runner import Run
+from asrkit.cli.searching import features_for, segment_stream, segment_table
+from asrkit.errors import AsrkitError
+from asrkit.hmm.grammar import read_grammar
+from asrkit.hmm.recognition import Decoder
+from asrkit.utterance import Batch, Utterance, for_each, usable
+
+
+@click.command()
+@options.archive_input
+@options.model
+@click.option("--grammar", type=options.PATH, help="A JSGF grammar of what may be said.")
+@click.option("--phones", is_flag=True, help="Recognise phones, with the model's bigram.")
+@click.option(
+    "--word-penalty",
+    type=Number(-1e6, 1e6),
+    help="The cost of each word, or phone, in nats.  [default: the model's]",
+)
+@click.option(
+    "--lm-weight",
+    type=Number(0, 1e6),
+    help="The weight of the grammar's or bigram's log probabilities.  [default: the model's]",
+)
+@options.allow_mismatch
+@options.stage()
+def command(
+    run: Run,
+    source: Path | None,
+    model_path: Path,
+    grammar: Path | None,
+    phones: bool,
+    word_penalty: float | None,
+    lm_weight: float | None,
+    allow_mismatch: bool,
+) -> None:
+    """Recognise words and their times. By default any training word may follow any other.
+
+    \b
+    Example:
+      asrkit decode test.mfcc.h5 --model am.h5 -o test.hyp.h5
+    """
+    if phones and grammar:
+        raise AsrkitError("a grammar is made of words. Give --phones or --grammar, not both.")
+    announce_compilation()
+    trained = load_model(model_path)
+    network = read_grammar(grammar) if grammar else None
+    try:
+        decoder = Decoder(
+            trained.content, network, phones=phones, penalty=word_penalty, lm_weight=lm_weight
+        )
+    except AsrkitError as error:
+        raise AsrkitError(f"{grammar or model_path}: {error}") from error
+
+    with open_archive(source) as archive:
+        features = features_for(archive, trained, model_path, allow_mismatch=allow_mismatch)
+        content = "phone" if phones else "word"
+
+        def step(utterance: Utterance) -> None:
+            if path := decoder.decode(utterance.streams["features"]):
+                words = path.words()
+                text = " ".join(word.label for word in words)
+                utterance.streams["words"] = segment_table(words, features)
+                utterance.streams["nbest"] = np.array([(text, path.score)], SENTENCES)
+
+        run.transform(
+            archive,
+            lambda batch: for_each(batch, step),
+            reads=["features"],
+            writes={
+                "words": segment_stream(features, content),
+                "nbest": Stream(0, features.front_end, dtype=SENTENCES, content=content),
+            },
+            inputs={"model": trained.provenance},
+            check=_name_the_unexplained,
+        )
+
+
+def _name_the_unexplained(batch: Batch) -> None:
+    for utterance in usable(batch):
+        if "words" not in utterance.streams:
+            note(f"utterance {utterance.id} is too short for any sentence; it counts as errors")

@@ -1,0 +1,57 @@
+"""What stages say on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+
+def stage_name() -> str:
+    """The running subcommand."""
+    return str(click.get_current_context().info_name)
+
+
+def note(message: str) -> None:
+    """Say something under the stage's name."""
+    # Through sys.stderr as it is now, which a progress bar diverts to print above itself.
+    sys.stderr.write(f"asrkit {stage_name()}: {message}\n")
+
+
+def counted(number: int, noun: str) -> str:
+    """``1 word`` or ``2,000 words``."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[int], None]]:
+    """A function that advances a bar, which shows only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(stage_name(), total=total)
+        yield lambda steps: bar.advance(task, steps)
+
+
+def announce_compilation() -> None:
+    """Explain the pause of a first run, should numba have to compile."""
+    from numba.core import event
+
+    prefix = f"asrkit {stage_name()}"
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: object) -> None:
+            if not self.said:
+                self.said = True
+                sys.stderr.write(f"{prefix}: compiling the search, once; this takes some seconds\n")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    click.get_current_context().with_resource(event.install_listener("numba:compile", Announcer()))

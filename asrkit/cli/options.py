@@ -1,0 +1,112 @@
+"""Options that several commands share."""
+
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from asrkit.archive.schema import ROLES
+from asrkit.cli.runner import Run
+from asrkit.parallel import usable_cores
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+# Paths are checked where they are opened, so that every message has the same form.
+PATH = click.Path(path_type=Path, readable=False)
+
+
+class Number(click.FloatRange):
+    """A range of floats that, unlike click's, refuses NaN and infinity."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+def _dash_as_none(_ctx: click.Context, _param: click.Parameter, path: Path | None) -> Path | None:
+    return None if str(path) == "-" else path
+
+
+def was_given(name: str) -> bool:
+    """Whether the user set an option, be it to its default."""
+    return click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT
+
+
+archive_input = click.argument(
+    "source", metavar="[IN]", required=False, type=PATH, callback=_dash_as_none
+)
+archive_inputs = click.argument(
+    "sources",
+    metavar="[IN]...",
+    nargs=-1,
+    type=PATH,
+    callback=lambda ctx, param, paths: (
+        tuple(_dash_as_none(ctx, param, p) for p in paths) or (None,)
+    ),
+)
+seed = click.option("--seed", default=0, type=click.IntRange(0), help="Seed of the random draws.")
+allow_mismatch = click.option(
+    "--allow-mismatch",
+    is_flag=True,
+    help="Accept data that was enhanced otherwise than the training data.",
+)
+model = click.option(
+    "--model", "model_path", required=True, type=PATH, help="A model from `train-hmm`."
+)
+_output = click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    callback=_dash_as_none,
+    help="Where to write.  [default: standard output]",
+)
+_jobs = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(1, 1024),
+    default=usable_cores,
+    envvar="ASRKIT_JOBS",
+    show_default="ASRKIT_JOBS, or all usable cores",
+    help="Batches to work on at once.",
+)
+_skip_bad = click.option(
+    "--skip-bad",
+    is_flag=True,
+    help="List bad utterances and go on. They count as errors in the score.",
+)
+_keep = click.option(
+    "--keep",
+    multiple=True,
+    type=click.Choice([name for name, role in ROLES.items() if role.until]),
+    help="Hold a stream for the rest of the chain. Repeatable.",
+)
+
+
+def stage(*, skip_bad: bool = True, keep: bool = True, text: bool = False) -> Decorator:
+    """Add -o, --jobs, --skip-bad and --keep, and hand them to the command as one `Run`.
+
+    `text` says that the output is for people, and so may go to a terminal.
+    """
+    options = [_output, _jobs, *[_skip_bad] * skip_bad, *[_keep] * keep]
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def with_run(**params: Any) -> None:
+            names = ("output", "jobs", "skip_bad", "keep")
+            run = Run(**{name: params.pop(name) for name in names if name in params})
+            run.check_output(text=text)
+            function(run, **params)
+
+        for option in reversed(options):
+            option(with_run)
+        return with_run
+
+    return decorate

@@ -1,0 +1,17 @@
+"""`asrkit rules`."""
+
+from importlib.resources import files
+
+import click
+
+
+@click.command()
+def command() -> None:
+    """Print the path of the make rules, which a recipe takes with `include $(shell asrkit rules)`.
+
+    \b
+    Example:
+      asrkit rules
+    """
+    # make would split an include at a bare space.
+    click.echo(str(files("asrkit") / "rules.mk").replace(" ", "\\ "))

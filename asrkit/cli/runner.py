@@ -1,0 +1,167 @@
+"""The one runner: batches, jobs, progress, failures, writing and the closing count."""
+
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Sized
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from asrkit import __version__
+from asrkit.archive.container import Provenance
+from asrkit.archive.reader import BATCH_SECONDS, Archive
+from asrkit.archive.schema import Schema, Stream
+from asrkit.archive.writer import create_archive
+from asrkit.cli.messages import counted, note, progress, stage_name
+from asrkit.errors import AsrkitError
+from asrkit.parallel import ordered_map
+from asrkit.utterance import Batch, Utterance
+
+Task = TypeVar("Task", bound=Sized)
+Result = TypeVar("Result")
+
+
+@dataclass
+class Run:
+    """One execution of a stage."""
+
+    output: Path | None
+    jobs: int
+    skip_bad: bool = False
+    keep: tuple[str, ...] = ()
+    done: int = 0
+    failed: int = 0
+    skipped_before: int = 0
+
+    def check_output(self, *, text: bool) -> None:
+        """Refuse, before any work, an output that would garble a terminal or replace an input."""
+        if self.output is None and not text and sys.stdout.isatty():
+            raise AsrkitError("the output is binary. Name a file with -o, or pipe it to a stage.")
+        if self.output and self.output.is_dir() and not text:
+            raise AsrkitError(f"{self.output} is a folder. Give -o a file name.")
+        params = click.get_current_context().params
+        values = (value for name, value in params.items() if name != "output")
+        flat = (x for value in values for x in (value if isinstance(value, tuple) else [value]))
+        self.protect(path for path in flat if isinstance(path, Path))
+
+    def protect(self, inputs: Iterable[Path]) -> None:
+        """Refuse an output that is one of these files."""
+        if self.output and self.output.is_file():
+            for path in inputs:
+                if path.exists() and path.samefile(self.output):
+                    raise AsrkitError(f"{path} is both input and output. Give -o another name.")
+
+    def provenance(self, before: Provenance | None = None, **inputs: Provenance) -> Provenance:
+        """`before` with this stage added, and under it the histories of its other inputs."""
+        before = before or Provenance()
+        context = click.get_current_context()
+        settings = {
+            param.opts[-1].lstrip("-"): _plain(context.params[str(param.name)])
+            for param in context.command.params
+            if param.name in context.params and param.name not in ("output", "jobs")
+        }
+        step = {"stage": stage_name(), "version": __version__, "settings": settings}
+        step["inputs"] = {name: other.history for name, other in inputs.items()}
+        synthetic = any(other.synthetic for other in (before, *inputs.values()))
+        return Provenance([*before.history, step], synthetic)
+
+    @contextmanager
+    def map(
+        self, work: Callable[[Task], Result], tasks: Iterable[Task], total: int
+    ) -> Iterator[Iterator[Result]]:
+        """`work` on each task, in order, under a bar that counts to the tasks' `total` length."""
+        results = ordered_map(lambda task: (len(task), work(task)), tasks, self.jobs)
+
+        def advancing() -> Iterator[Result]:
+            for size, result in results:
+                advance(size)
+                yield result
+
+        # On an error the workers must end before the files that they read are closed.
+        with progress(total) as advance, closing(results):
+            yield advancing()
+
+    def settle(self, batch: Iterable[Utterance]) -> None:
+        """Count utterances. One that this stage failed on ends the run, or is marked as skipped."""
+        for utterance in batch:
+            if utterance.problem:
+                failure = f"utterance {utterance.id}: {utterance.problem}"
+                if not self.skip_bad:
+                    raise AsrkitError(f"{failure} Or pass --skip-bad to go on without it.")
+                note(f"skipped {failure}")
+                utterance.skipped = f"{stage_name()}: {utterance.problem}"
+                utterance.problem = ""
+                utterance.streams.clear()
+                self.failed += 1
+            elif utterance.skipped:
+                self.skipped_before += 1
+            else:
+                self.done += 1
+
+    def require_some(self) -> None:
+        """Refuse to make anything from no utterances."""
+        if not self.done:
+            raise AsrkitError("no utterance was usable. Mend the faults that were listed.")
+
+    def finish(self, provenance: Provenance, detail: str = "") -> None:
+        """Give the closing count."""
+        kind = "synthetic utterance" if provenance.synthetic else "utterance"
+        parts = [f"{counted(self.done, kind)} done", detail]
+        parts += [f"{self.failed:,} skipped"] * bool(self.failed)
+        parts += [f"{self.skipped_before:,} skipped earlier"] * bool(self.skipped_before)
+        note(", ".join(filter(None, parts)) + (f"; wrote {self.output}" if self.output else ""))
+
+    def write(
+        self,
+        schema: Schema,
+        provenance: Provenance,
+        work: Callable[[Task], Batch],
+        tasks: Iterable[Task],
+        total: int,
+        check: Callable[[Batch], None] = lambda _: None,
+    ) -> None:
+        """Write the batches that `work` makes. `check` sees each in order, and may refuse it."""
+        with (
+            create_archive(self.output, schema, provenance) as writer,
+            self.map(work, tasks, total) as batches,
+        ):
+            for batch in batches:
+                self.settle(batch)
+                check(batch)
+                writer.append(batch)
+            if self.failed:
+                self.require_some()
+        self.finish(provenance)
+
+    def transform(
+        self,
+        archive: Archive,
+        process: Callable[[Batch], Batch],
+        *,
+        reads: Collection[str],
+        writes: dict[str, Stream],
+        measures: Collection[str] = (),
+        inputs: dict[str, Provenance] | None = None,
+        batch_seconds: float = BATCH_SECONDS,
+        check: Callable[[Batch], None] = lambda _: None,
+    ) -> None:
+        """Run a stage that computes some streams from others, and carries the rest along."""
+        schema = archive.schema.writing(writes, measures, self.keep)
+        needed = {*reads, *(schema.streams.keys() - writes.keys())}
+        self.write(
+            schema,
+            self.provenance(archive.provenance, **inputs or {}),
+            lambda rows: process(archive.read(rows, needed)),
+            archive.batches(batch_seconds),
+            len(archive),
+            check,
+        )
+
+
+def _plain(value: Any) -> Any:
+    """An option's value as JSON can hold it."""
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    return value if isinstance(value, int | float | None) else str(value)

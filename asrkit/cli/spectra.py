@@ -1,0 +1,47 @@
+"""Where a stage gets its log-mel spectra: from the archive, or else from its audio."""
+
+from dataclasses import asdict
+from typing import Any
+
+from asrkit.archive.frontend import FrontEnd, differences
+from asrkit.archive.reader import Archive
+from asrkit.archive.schema import Stream
+from asrkit.arrays import Array
+from asrkit.errors import AsrkitError
+from asrkit.frontend.spectrum import Spectrum, log_mel
+from asrkit.utterance import Utterance
+
+
+class Spectra:
+    """An archive's most derived log-mel. `settings` are the spectrum options that the user gave."""
+
+    def __init__(
+        self, archive: Archive, *, restored: bool = False, settings: dict[str, Any] | None = None
+    ) -> None:
+        settings = settings or {}
+        self.reads = archive.require(*["restored"] * restored, "logmel", "audio")
+        stored = archive.schema.streams[self.reads]
+        analysis = stored.front_end.analysis
+        self.spectrum = Spectrum(**analysis | settings)
+        if self.reads == "audio":
+            front_end = FrontEnd(asdict(self.spectrum))
+            self.stream = Stream(self.spectrum.frame_rate, front_end, (self.spectrum.bands,))
+        elif found := differences(asdict(self.spectrum), analysis):
+            raise AsrkitError(
+                f"the options differ from the log-mel already in {archive.name}: {found}. "
+                "Give them to `featurize --kind logmel` at the start of the chain."
+            )
+        else:
+            self.stream = stored
+
+    @property
+    def writes(self) -> dict[str, Stream]:
+        """The log-mel stream, if it is being computed."""
+        return {"logmel": self.stream} if self.reads == "audio" else {}
+
+    def of(self, utterance: Utterance) -> Array:
+        """An utterance's log-mel, (frames, bands). One that is computed joins its streams."""
+        if self.reads != "audio":
+            return utterance.streams[self.reads]
+        utterance.streams["logmel"] = log_mel(utterance.streams["audio"], self.spectrum)
+        return utterance.streams["logmel"]

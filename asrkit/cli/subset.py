@@ -1,0 +1,115 @@
+"""`asrkit subset`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import click
+
+from asrkit.archive.reader import Archive, open_archive
+from asrkit.cli import options
+from asrkit.cli.runner import Run
+from asrkit.cli.snrs import Snr, SnrList
+from asrkit.errors import AsrkitError, some_of
+from asrkit.text import as_id, numbered_lines
+from asrkit.utterance import Batch, Utterance
+
+
+@dataclass
+class _Among:
+    """Selects utterances by listed names, and notices those that select nothing."""
+
+    what: str
+    wanted: set[str]
+    names: Callable[[Utterance], set[str]]
+
+    def check(self, archive: Archive) -> None:
+        absent = set(self.wanted)
+        for utterance in archive.utterances():
+            absent -= self.names(utterance)
+        if absent:
+            raise AsrkitError(
+                f"{archive.name} has no {self.what} {some_of(sorted(absent))}. "
+                "See `asrkit info` or `asrkit export` for what it has."
+            )
+
+    def __call__(self, utterance: Utterance) -> bool:
+        return not self.wanted.isdisjoint(self.names(utterance))
+
+
+@click.command()
+@options.archive_input
+@click.option("--ids", type=options.PATH, help="A file whose lines start with (source) ids.")
+@click.option("--match", metavar="PATTERN", help="Ids that fit a shell pattern, such as 'f*'.")
+@click.option("--speaker", multiple=True, help="A speaker. Repeatable.")
+@click.option("--speakers", type=options.PATH, help="A file whose lines start with speakers.")
+@click.option("--noise", multiple=True, help="A noise, by name. Repeatable.")
+@click.option("--snr", type=SnrList(), help="SNRs as `add-noise` was given them, or `clean`.")
+@click.option("--transcribed", is_flag=True, help="Utterances that have a transcript.")
+@click.option("--invert", is_flag=True, help="Take what the options above would leave.")
+@click.option("--first", type=click.IntRange(1), help="Stop after this many.")
+@options.stage(skip_bad=False, keep=False)
+def command(
+    run: Run,
+    source: Path | None,
+    ids: Path | None,
+    match: str | None,
+    speaker: tuple[str, ...],
+    speakers: Path | None,
+    noise: tuple[str, ...],
+    snr: list[Snr] | None,
+    transcribed: bool,
+    invert: bool,
+    first: int | None,
+) -> None:
+    """Select the utterances that meet every condition given.
+
+    \b
+    Example:
+      asrkit subset noisy.h5 --noise white --snr 10,0 -o white.h5
+    """
+    lists = [
+        _Among("id", _first_fields(ids), lambda u: {u.id, u.source}),
+        _Among("speaker", {*map(as_id, speaker), *_first_fields(speakers)}, lambda u: {u.speaker}),
+        _Among("noise", set(noise), lambda u: {u.noise}),
+        _Among("SNR", set(map(str, snr or ())), lambda u: {u.snr_label}),
+    ]
+    lists = [among for among in lists if among.wanted]
+
+    def selected(utterance: Utterance) -> bool:
+        return invert != (
+            all(among(utterance) for among in lists)
+            and (match is None or fnmatchcase(utterance.id, match))
+            and (utterance.has_text or not transcribed)
+        )
+
+    with open_archive(source) as archive:
+        for among in lists:
+            among.check(archive)
+        count = sum(map(selected, archive.utterances()))
+        if not count:
+            raise AsrkitError(f"nothing in {archive.name} meets the conditions. Loosen them.")
+        total = min(count, first or count)
+
+        def tasks() -> Iterator[list[int]]:
+            left = total
+            for rows in archive.batches():
+                batch = zip(rows, archive.read(rows), strict=True)
+                if chosen := [row for row, utterance in batch if selected(utterance)][:left]:
+                    yield chosen
+                if not (left := left - len(chosen)):
+                    return
+
+        def work(chosen: list[int]) -> Batch:
+            batch = archive.read(range(chosen[0], chosen[-1] + 1), archive.schema.streams)
+            return [batch[row - chosen[0]] for row in chosen]
+
+        run.write(archive.schema, run.provenance(archive.provenance), work, tasks(), total)
+
+
+def _first_fields(path: Path | None) -> set[str]:
+    fields = {as_id(line.split()[0]) for _, line in numbered_lines(path)} if path else set()
+    if path and not fields:
+        raise AsrkitError(f"{path} is empty. List one name on each line.")
+    return fields
