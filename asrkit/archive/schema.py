@@ -1,12 +1,12 @@
 """Which streams an archive of utterances holds, and how long each one travels."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from asrkit.archive.container import TEXT
-from asrkit.archive.frontend import FrontEnd
+from asrkit.archive.frontend import FrontEnd, Settings
 
 # Utterance's stored fields.
 COLUMNS = {
@@ -60,6 +60,11 @@ class Stream:
     dtype: np.dtype[np.generic] = field(default_factory=lambda: np.dtype("f4"))
     start: float = 0.0  # seconds from the start of an utterance to its first row
     content: str = ""  # what a table's labels are: "word", "phone" or "state"
+
+    def enhanced(self, stage: str, method: str, settings: Settings) -> "Stream":
+        """A stream of the same shape, one enhancement stage later."""
+        front_end = self.front_end.enhanced(stage, {"method": method} | settings)
+        return replace(self, front_end=front_end)
 
 
 @dataclass(frozen=True)

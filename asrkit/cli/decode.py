@@ -34,6 +34,11 @@ from asrkit.utterance import Batch, Utterance, for_each, usable
     type=Number(0, 1e6),
     help="The weight of the grammar's or bigram's log probabilities.  [default: the model's]",
 )
+@click.option(
+    "--transition-weight",
+    type=Number(0, 1e3),
+    help="The weight of the states' log transition probabilities.  [default: the model's]",
+)
 @options.allow_mismatch
 @options.stage()
 def command(
@@ -43,8 +48,8 @@ def command(
     grammar: Path | None,
     phones: bool,
     word_penalty: float | None,
-    lm_weight: float | None,
     allow_mismatch: bool,
+    **weights: float | None,
 ) -> None:
     """Recognise words and their times. By default any training word may follow any other.
 
@@ -58,9 +63,7 @@ def command(
     trained = load_model(model_path)
     network = read_grammar(grammar) if grammar else None
     try:
-        decoder = Decoder(
-            trained.content, network, phones=phones, penalty=word_penalty, lm_weight=lm_weight
-        )
+        decoder = Decoder(trained.content, network, phones=phones, penalty=word_penalty, **weights)
     except AsrkitError as error:
         raise AsrkitError(f"{grammar or model_path}: {error}") from error
 

@@ -11,6 +11,7 @@ from asrkit.cli import options
 from asrkit.cli.messages import note
 from asrkit.cli.runner import Run
 from asrkit.corpus.export import ctm_lines, text_line, write_kaldi_directory
+from asrkit.corpus.sources import SYNTHETIC_MARKER
 from asrkit.errors import AsrkitError
 from asrkit.hmm.lexicon import SILENCE
 from asrkit.utterance import Utterance
@@ -58,6 +59,8 @@ def command(run: Run, source: Path | None, form: str, level: str | None) -> None
                 with atomic_folder(run.output) as folder:
                     kept = filter(_has_audio, utterances())
                     write_kaldi_directory(kept, rate, folder, run.output.resolve())
+                    if archive.provenance.synthetic:
+                        (folder / SYNTHETIC_MARKER).write_text("This speech is synthetic.\n")
             else:
                 with atomic_output(run.output) as file:
                     for utterance in utterances():

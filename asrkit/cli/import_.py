@@ -6,13 +6,14 @@ from pathlib import Path
 
 import click
 
+from asrkit.archive.container import Provenance
 from asrkit.archive.reader import BATCH_ROWS, BATCH_SECONDS
 from asrkit.archive.schema import Schema, audio_stream
 from asrkit.cli import options
 from asrkit.cli.messages import counted, note
 from asrkit.cli.runner import Run
 from asrkit.corpus.audio import read_audio, resample, sample_rate
-from asrkit.corpus.sources import Entry, list_entries
+from asrkit.corpus.sources import SYNTHETIC_MARKER, Entry, list_entries
 from asrkit.errors import AsrkitError, some_of
 from asrkit.utterance import Batch, Utterance
 
@@ -43,6 +44,7 @@ def command(run: Run, source: Path, rate: int | None, channel: int | None) -> No
     Example:
       asrkit import data/train -o train.h5
     """
+    source = source.parent if source.name == "wav.scp" else source
     entries = list_entries(source)
     run.protect(entry.path for entry in entries if entry.path)
     run.protect(source / name for name in ("wav.scp", "text", "utt2spk", "segments"))
@@ -74,7 +76,8 @@ def command(run: Run, source: Path, rate: int | None, channel: int | None) -> No
     if 0 < len(lacking) < len(entries):
         note(f"no transcript for {counted(len(lacking), 'utterance')}: {some_of(lacking)}")
     schema = Schema({"audio": audio_stream(target)}, keep=run.keep)
-    run.write(schema, run.provenance(), work, _batches(entries), len(entries))
+    provenance = run.provenance(Provenance(synthetic=(source / SYNTHETIC_MARKER).is_file()))
+    run.write(schema, provenance, work, _batches(entries), len(entries))
 
 
 def _first_rate(entries: list[Entry]) -> int:

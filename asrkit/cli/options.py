@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 from asrkit.archive.schema import ROLES
 from asrkit.cli.runner import Run
+from asrkit.errors import AsrkitError
 from asrkit.parallel import usable_cores
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -38,6 +39,15 @@ def _dash_as_none(_ctx: click.Context, _param: click.Parameter, path: Path | Non
 def was_given(name: str) -> bool:
     """Whether the user set an option, be it to its default."""
     return click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT
+
+
+def method_settings(method: str, used: Collection[str], values: dict[str, Any]) -> dict[str, Any]:
+    """The options that a method uses. Giving one that it would ignore is an error."""
+    for name in values:
+        if name not in used and was_given(name):
+            option = name.replace("_", "-")
+            raise AsrkitError(f"--{option} has no effect on --method {method}. Leave it out.")
+    return {name: values[name] for name in used}
 
 
 archive_input = click.argument(

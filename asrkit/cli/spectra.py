@@ -23,16 +23,17 @@ class Spectra:
         stored = archive.schema.streams[self.reads]
         analysis = stored.front_end.analysis
         self.spectrum = Spectrum(**analysis | settings)
+        if found := differences(
+            analysis, {name: getattr(self.spectrum, name) for name in analysis}
+        ):
+            raise AsrkitError(
+                f"{archive.name} was made with other settings than those wanted: {found}. "
+                "Give them to `import` or `featurize --kind logmel` at the start of the chain."
+            )
+        self.stream = stored
         if self.reads == "audio":
             front_end = FrontEnd(asdict(self.spectrum))
             self.stream = Stream(self.spectrum.frame_rate, front_end, (self.spectrum.bands,))
-        elif found := differences(asdict(self.spectrum), analysis):
-            raise AsrkitError(
-                f"the options differ from the log-mel already in {archive.name}: {found}. "
-                "Give them to `featurize --kind logmel` at the start of the chain."
-            )
-        else:
-            self.stream = stored
 
     @property
     def writes(self) -> dict[str, Stream]:

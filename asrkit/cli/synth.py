@@ -1,9 +1,8 @@
 """`asrkit synth`."""
 
-from dataclasses import replace
-
 import click
 
+from asrkit.archive.container import Provenance
 from asrkit.archive.schema import Schema, audio_stream
 from asrkit.cli import options
 from asrkit.cli.runner import Run
@@ -51,4 +50,4 @@ def command(run: Run, voices: int, utterances: int, rate: int, seed: int) -> Non
     every = range(voices * utterances)
     schema = Schema({"audio": audio_stream(rate)}, keep=run.keep)
     tasks = (every[start : start + _BATCH] for start in every[::_BATCH])
-    run.write(schema, replace(run.provenance(), synthetic=True), work, tasks, len(every))
+    run.write(schema, run.provenance(Provenance(synthetic=True)), work, tasks, len(every))

@@ -9,6 +9,9 @@ from asrkit.errors import AsrkitError, some_of
 from asrkit.text import as_id, read_table, read_text
 
 
+SYNTHETIC_MARKER = "synthetic"  # a file by which an exported folder keeps that label
+
+
 @dataclass(frozen=True, slots=True)
 class Entry:
     """Where an utterance's audio is, and what is known about it."""
@@ -24,8 +27,6 @@ class Entry:
 
 def list_entries(source: Path) -> list[Entry]:
     """The utterances of any supported source, sorted by id."""
-    if source.name == "wav.scp":
-        source = source.parent
     if (source / "wav.scp").exists():
         entries = _kaldi_entries(source)
     elif source.is_dir():

@@ -33,6 +33,7 @@ def score_report(systems: dict[str, Summary], measure: str) -> str:
     labelled = {_labelled(name, summary): summary for name, summary in systems.items()}
     parts = [_totals(labelled, units)]
     if any(summary["noises"] for summary in systems.values()):
+        parts = ["All conditions together", *parts]
         parts += [f"{title}, by noise and SNR", _grid(labelled, measure)]
     return "\n\n".join(parts)
 

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from asrkit.arrays import Array
+from asrkit.frontend.prior import speech_level
 
 NATS_PER_DB = math.log(10) / 10
 
@@ -30,6 +31,15 @@ def combined_mask(
     """Reliable where both the negative-energy and the SNR rule say so."""
     by_snr = snr_mask(logmel, noise, threshold=threshold, floor=floor)
     return np.asarray(by_snr * negative_energy_mask(logmel, noise))
+
+
+def quiet_frames(logmel: Array, noise: Array, *, margin: float) -> Array:
+    """Whether a frame's noise lies `margin` dB or more under the speech level: (frames,).
+
+    Such noise is the background of a clean recording, which the recogniser knows as it is.
+    """
+    noise_level = np.log(np.exp(noise) @ np.ones(noise.shape[1], np.float32))
+    return np.asarray(noise_level <= speech_level(logmel) - margin * NATS_PER_DB)
 
 
 def oracle_mask(logmel: Array, clean: Array, *, threshold: float = 0.0) -> Array:

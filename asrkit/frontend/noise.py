@@ -1,9 +1,15 @@
 """Estimating the noise under speech. Spectra are log-mel, shape (frames, bands)."""
 
+import math
+from typing import Any
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from asrkit.arrays import Array
 
+_BLOCK_SECONDS = 0.1
+_SMOOTHING_RADIUS = 0.03  # seconds
 _SNR_RANGE = (-30.0, 80.0)  # dB
 
 
@@ -30,6 +36,38 @@ def recursive_noise(
         frame[:] = noise
     estimates = np.log(power)
     return [estimates[starts[: lengths[rank]] + rank] for rank in np.argsort(order)]
+
+
+def tracked_noise(
+    logmel: Array, *, frame_rate: float, reach: float = 1.5, threshold: float = 3.0
+) -> Array:
+    """An estimate that needs no leading pause: the local mean of each band's quiet cells.
+
+    A cell is quiet if its power, smoothed over 70 ms, is under `threshold` times the band's
+    least within `reach` seconds either way. The estimate moves every tenth of a second.
+    """
+    frames, bands = logmel.shape
+    block = max(1, round(_BLOCK_SECONDS * frame_rate))
+    blocks, radius = math.ceil(frames / block), max(1, round(reach / _BLOCK_SECONDS))
+    power = np.pad(np.exp(logmel), ((0, blocks * block - frames), (0, 0)), "symmetric")
+    smoothed = _neighbourhood(power, round(_SMOOTHING_RADIUS * frame_rate), "reflect").mean(axis=0)
+    power, smoothed = (x.reshape(blocks, block, bands) for x in (power, smoothed))
+    floor = _neighbourhood(smoothed.min(axis=1), radius, "edge").min(axis=0)
+    quiet = (smoothed < threshold * floor[:, None]).astype(np.float32)
+    taper = np.hanning(2 * radius + 3)[1:-1].astype(np.float32)
+    total, count = (
+        np.einsum("n,nbk->bk", taper, _neighbourhood(cells.sum(axis=1), radius, "constant"))
+        for cells in (power * quiet, quiet)
+    )
+    # The floor itself counts for a little, in case no cell nearby is quiet.
+    noise = np.log((total + 0.01 * floor) / (count + 0.01))
+    return np.repeat(noise, block, axis=0)[:frames]
+
+
+def _neighbourhood(rows: Array, radius: int, mode: Any) -> Array:
+    """`rows` shifted by each lag from -radius to radius, as a view: (2 * radius + 1, rows, bands)."""
+    padded = np.pad(rows, ((radius, radius), (0, 0)), mode)
+    return sliding_window_view(padded, len(rows), axis=0).transpose(0, 2, 1)
 
 
 def blind_snr(logmel: Array, noise: Array, emphasis: Array) -> float:

@@ -1,5 +1,6 @@
 """Clean log-mel spectra as a stationary Gaussian process."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -29,6 +30,12 @@ class Prior:
 
     mean: Array  # (bands,)
     covariance: Array  # (lags, bands, bands): [lag, j, k] is of x(t, j) with x(t + lag, k)
+
+    @property
+    def fingerprint(self) -> str:
+        """A short name that tells this prior from others."""
+        rounded = np.round(np.vstack([self.mean, self.covariance[0]]) * 1000).astype("<i8")
+        return hashlib.blake2b(rounded.tobytes(), digest_size=4).hexdigest()
 
     def window_covariance(self, frames: int) -> Array:
         """The covariance of consecutive frames laid end to end: (frames * bands,) squared."""

@@ -8,7 +8,7 @@ from hmmlearn.hmm import GMMHMM
 from asrkit.errors import AsrkitError
 from asrkit.hmm.lexicon import SILENCE, Lexicon
 from asrkit.hmm.mixtures import Mixtures
-from asrkit.hmm.model import ANYWHERE, Model, Unit
+from asrkit.hmm.model import ANYWHERE, Decoding, Model, Unit
 from asrkit.hmm.paths import check_known
 
 
@@ -71,4 +71,5 @@ def from_hmmlearn(words: Mapping[str, GMMHMM], *, end_in_last_state: bool = Fals
     mixtures = Mixtures(*map(np.concatenate, zip(*padded, strict=True)))
     vocabulary = [word for word in words if word != SILENCE]
     lexicon = Lexicon((word, (word,)) for word in vocabulary)
-    return Model(units, np.arange(len(mixtures)), mixtures, lexicon, vocabulary)
+    decoding = Decoding(transition_weight=1.0)
+    return Model(units, np.arange(len(mixtures)), mixtures, lexicon, vocabulary, decoding=decoding)

@@ -108,6 +108,10 @@ def flat_model(
     """Monophones, or whole words if there is no lexicon, with every state alike."""
     spellings = dict(sorted(survey.spellings.items()))
     phone_bigram = None
+
+    def rarity(key: str) -> int:
+        return -survey.counts[key]
+
     if lexicon is None:
         lexicon = Lexicon((word, (word,)) for word in spellings.values())
         sizes = {word: survey.word_states(key, frame_rate) for key, word in spellings.items()}
@@ -124,7 +128,8 @@ def flat_model(
         state_mixture=np.arange(states),
         mixtures=single.take(np.zeros(states, int)),
         lexicon=Lexicon(entry for entry in lexicon.entries() if sizes.keys() >= set(entry[1])),
-        vocabulary=[lexicon.spelling(key) for key in spellings],
+        # Commonest first, since the search gives a tie between homophones to the earlier word.
+        vocabulary=[lexicon.spelling(key) for key in sorted(spellings, key=rarity)],
         phone_bigram=phone_bigram,
     )
 

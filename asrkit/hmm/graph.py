@@ -55,11 +55,13 @@ class Places(NamedTuple):
     state: Array
 
 
-def build_templates(model: Model, words: list[list[list[int]]]) -> tuple[Templates, Places]:
+def build_templates(
+    model: Model, words: list[list[list[int]]], transition_weight: float
+) -> tuple[Templates, Places]:
     """Templates for words that are given as their variants, each a list of units."""
     unit_arcs = [
         [
-            (i, j, math.log(unit.transitions[i, j]))
+            (i, j, transition_weight * math.log(unit.transitions[i, j]))
             for i, j in np.argwhere(unit.transitions).tolist()
         ]
         for unit in model.units

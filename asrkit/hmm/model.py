@@ -65,7 +65,9 @@ class Transform(NamedTuple):
 class Decoding:
     """How grammar and sound are weighed. Penalties are in nats, for each word or phone."""
 
-    word_penalty: float = 50.0
+    # Frames are not independent, so the sound overstates its evidence against durations too.
+    transition_weight: float = 5.0
+    word_penalty: float = 32.0
     lm_weight: float = 1.0
     phone_penalty: float = 0.0
     phone_lm_weight: float = 8.0

@@ -25,30 +25,38 @@ class Segment(NamedTuple):
 class Vocabulary:
     """The templates of some words, and after them that of silence if the model has one."""
 
-    def __init__(self, model: Model, labels: list[str], variants: list[list[list[int]]]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        labels: list[str],
+        variants: list[list[list[int]]],
+        transition_weight: float,
+    ) -> None:
         self.model = model
         self._pause = None if model.silence is None else len(labels)
         if model.silence is not None:
             labels, variants = [*labels, SILENCE], [*variants, [[model.silence]]]
         self.labels = labels
-        self.templates, self.places = build_templates(model, variants)
+        self.templates, self.places = build_templates(model, variants, transition_weight)
         self._sizes = np.append(np.diff(self.templates.first_node), 0)  # 0 for the EMPTY word
 
     @classmethod
-    def of_words(cls, model: Model, words: list[str]) -> "Vocabulary":
+    def of_words(cls, model: Model, words: list[str], transition_weight: float) -> "Vocabulary":
         """Words from the model's lexicon, with all their pronunciations."""
         check_known(model, words)
         variants = [[model.units_of(phones) for phones in model.lexicon[word]] for word in words]
-        return cls(model, [model.lexicon.spelling(word) for word in words], variants)
+        return cls(
+            model, [model.lexicon.spelling(word) for word in words], variants, transition_weight
+        )
 
     @classmethod
-    def of_phones(cls, model: Model) -> "Vocabulary":
+    def of_phones(cls, model: Model, transition_weight: float) -> "Vocabulary":
         """The model's phones, each said by its unit for any position."""
         variants = [
             [[i] for i, unit in enumerate(model.units) if unit.label == phone]
             for phone in model.phones
         ]
-        return cls(model, model.phones, variants)
+        return cls(model, model.phones, variants, transition_weight)
 
     def graph(self, nodes: int, arcs: list[tuple[int, int, int]], weights: list[float]) -> Graph:
         """Spell out a network, allowing a pause at its start and after every word."""

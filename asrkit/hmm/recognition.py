@@ -18,7 +18,7 @@ class Decoder:
     """Finds the best words in a network: by default, a loop over the training vocabulary.
 
     With `phones`, the network is the model's phone bigram. `penalty` (nats for each word or
-    phone) and `lm_weight` default to the model's own.
+    phone) and the weights default to the model's own.
     """
 
     def __init__(
@@ -29,23 +29,26 @@ class Decoder:
         phones: bool = False,
         penalty: float | None = None,
         lm_weight: float | None = None,
+        transition_weight: float | None = None,
     ) -> None:
+        if transition_weight is None:
+            transition_weight = model.decoding.transition_weight
         if phones:
             if model.phone_bigram is None:
                 raise AsrkitError("a whole-word model has no phones. Train one with --lexicon.")
             network = bigram(model.phones, model.phone_bigram)
-            self._vocabulary = Vocabulary.of_phones(model)
+            self._vocabulary = Vocabulary.of_phones(model, transition_weight)
             stored = model.decoding.phone_penalty, model.decoding.phone_lm_weight
         else:
             network = network or word_loop(model.vocabulary)
-            self._vocabulary = Vocabulary.of_words(model, network.words)
+            self._vocabulary = Vocabulary.of_words(model, network.words, transition_weight)
             stored = model.decoding.word_penalty, model.decoding.lm_weight
-        self.penalty = stored[0] if penalty is None else penalty
-        self.lm_weight = stored[1] if lm_weight is None else lm_weight
+        penalty = stored[0] if penalty is None else penalty
+        lm_weight = stored[1] if lm_weight is None else lm_weight
         self._graph = self._vocabulary.graph(
             network.nodes,
             [(arc.source, arc.target, arc.word) for arc in network.arcs],
-            [self.lm_weight * a.weight - self.penalty * (a.word != EMPTY) for a in network.arcs],
+            [lm_weight * a.weight - penalty * (a.word != EMPTY) for a in network.arcs],
         )
 
     def decode(self, features: Array) -> StatePath | None:
@@ -58,7 +61,7 @@ class Aligner:
 
     def __init__(self, model: Model, words: list[str]) -> None:
         distinct = {word_key(word): word for word in words}
-        self.vocabulary = Vocabulary.of_words(model, list(distinct.values()))
+        self.vocabulary = Vocabulary.of_words(model, list(distinct.values()), 1.0)
         self._index = {key: i for i, key in enumerate(distinct)}
 
     def align(self, features: Array, words: list[str]) -> StatePath:

@@ -32,7 +32,7 @@ class Options:
     gaussians: int = 16  # at most, in each state
     frames_per_gaussian: int = 20
     variance_floor: float = 0.05  # of the global variance
-    variance_smoothing: float = 10.0  # frames' worth of the state's average variance
+    variance_smoothing: float = 30.0  # frames' worth of the state's average variance
     passes: int = 3  # at each size of mixture
 
     @property

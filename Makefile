@@ -1,0 +1,61 @@
+# Entry points for a checkout. Each installs asrkit into .venv first, unless ASRKIT names a command.
+PYTHON ?= python3
+VENV ?= .venv
+CORPORA ?=
+bin := $(abspath $(VENV))/bin
+
+ifndef ASRKIT
+ASRKIT := $(bin)/asrkit
+installed := $(VENV)/installed
+endif
+
+# The recipes run in their own folders, so the paths that they are given must be absolute.
+corpora := $(abspath $(or $(CORPORA),corpora))
+work = $(abspath $(or $(WORK),work/$@))
+recipe = ASRKIT='$(ASRKIT)' CORPORA=$(corpora) WORK=$(work) --no-print-directory
+
+.PHONY: help install demo an4 tune bench test lint docs
+.DELETE_ON_ERROR:
+
+help:
+	@echo 'make demo     every stage on synthetic digits, with no download'
+	@echo 'make test     the tests; with CORPORA=DIR, also those on real speech'
+	@echo 'make an4      the AN4 recipe; CORPORA=DIR says where the corpus is, or goes'
+	@echo 'make tune     settings compared on held-out AN4 training speakers'
+	@echo 'make bench    speed, beside Kaldi'
+	@echo 'make lint     ruff and mypy'
+	@echo 'make docs     write docs/commands.md from --help'
+	@echo 'make install  only the virtual environment'
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(bin)/pip install --quiet --editable .
+	$(bin)/python -m compileall -q asrkit
+	@touch $@
+
+$(VENV)/dev-installed: $(VENV)/installed
+	$(bin)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+demo an4: $(installed)
+	@$(MAKE) -C examples/$@ $(recipe)
+
+tune: $(installed)
+	@$(MAKE) -C examples/an4 -f tune.mk $(recipe)
+
+bench: $(VENV)/installed
+	@$(MAKE) -C benchmarks PYTHON=$(bin)/python $(recipe) \
+	  $(if $(KALDI),KALDI=$(abspath $(KALDI))) $(if $(PEER),PEER=$(abspath $(PEER)))
+
+test: $(VENV)/dev-installed
+	CORPORA=$(abspath $(CORPORA)) $(bin)/pytest -q
+
+lint: $(VENV)/dev-installed
+	$(bin)/ruff check .
+	$(bin)/ruff format --check .
+	$(bin)/mypy
+
+docs: $(VENV)/installed
+	$(bin)/python docs/reference.py > docs/commands.md

@@ -1,0 +1,36 @@
+# AN4: words in white noise, and the reconstruction paper's Table 1 as phone accuracy.
+here := $(dir $(lastword $(MAKEFILE_LIST)))
+include $(here)../common.mk
+
+AN4 = $(CORPORA)/an4
+LEXICON = $(AN4)/etc/an4.dic
+include $(rules)
+include $(here)corpus.mk
+
+all: $(WORK)/table1.txt
+
+# The paper's recogniser, its noise estimate and its task.
+$(eval $(call model,monophones,--units monophone))
+phones = --model $(WORK)/monophones.h5 --phones $(PHONE_OPTIONS)
+paper_mask = estimate-noise --method paper | mask
+restore = reconstruct --prior $(WORK)/prior.h5
+$(eval $(call system,phones-noisy,,$(phones)))
+$(eval $(call system,phones-clip,$(paper_mask) | $(restore) --method clip --span 2,$(phones)))
+$(eval $(call system,phones-joint,$(paper_mask) | $(restore),$(phones)))
+$(eval $(call system,phones-oracle,mask --method oracle --clean $(WORK)/test.h5 | $(restore),$(phones)))
+
+$(WORK)/data/test-white.h5: $(WORK)/test.h5
+	$(ASRKIT) add-noise $< --noise white --snr clean,20,15,10,5,0 -o $@
+
+# AN4 has no phone labels. The references are the dictionary's pronunciations, with each variant
+# chosen by aligning the clean recording. Only `score` reads them.
+$(WORK)/test.phones: $(WORK)/test.h5 $(WORK)/monophones.h5
+	$(ASRKIT) featurize $< $(SPECTRUM_OPTIONS) $(FEATURE_OPTIONS) | \
+	  $(ASRKIT) align --model $(WORK)/monophones.h5 | $(ASRKIT) export --level phone -o $@
+
+$(WORK)/table1.json: $(WORK)/test.phones \
+    $(foreach system,noisy clip joint oracle,$(WORK)/phones-$(system)/test-white.hyp.h5)
+	$(call score,--ref $< --json)
+
+$(WORK)/table1.txt: $(WORK)/table1.json $(here)table1.py
+	python3 $(here)table1.py $< > $@

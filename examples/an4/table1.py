@@ -1,0 +1,50 @@
+"""Print the recipe's phone accuracies beside Table 1 of the reconstruction paper."""
+
+import json
+import sys
+from pathlib import Path
+
+SYSTEMS = {
+    "phones-noisy": "no compensation",
+    "phones-clip": "solve and clip",
+    "phones-joint": "joint bound",
+    "phones-oracle": "joint bound, oracle mask",
+}
+# Mohammadnejad, Vali and Esmaili, Table 1: clean, then 20 to 0 dB.
+PUBLISHED = {
+    "no compensation": [74.22, 64.50, 47.22, 33.99, 22.23, 13.51],
+    "solve and clip": [74.22, 70.14, 60.74, 48.29, 37.07, 26.75],
+}
+DIFFERENCES = """\
+The paper: Persian sentences (FarsDat), 140 to train and 60 to test, with phone labels.
+Here: English letters and numbers (AN4), 948 and 130, trained from word transcripts; reference
+phones are the dictionary's, and a phone bigram guides the search. Both: 3-state monophones with
+up to 16 Gaussians, trained on clean speech. The paper's noise recursion is corrected, solve and
+clip looks 2 frames either way, and frames with negligible noise are left alone."""
+
+
+def print_rows(corpus: str, rows: dict[str, list[float]]) -> None:
+    """One line for each method, with its mean in noise and its gain over the first."""
+    means = {method: sum(values[1:]) / len(values[1:]) for method, values in rows.items()}
+    for method, values in rows.items():
+        cells = [*values, means[method], means[method] - means["no compensation"]]
+        print_line(corpus, method, [f"{cell:.1f}" for cell in cells])
+
+
+def print_line(corpus: str, method: str, cells: list[str], fill: str = " ") -> None:
+    """A row of a Markdown table."""
+    padded = [corpus.ljust(16, fill), method.ljust(24, fill), *(c.rjust(5, fill) for c in cells)]
+    print("|", " | ".join(padded), "|")
+
+
+measured = {
+    SYSTEMS[result["system"]]: [condition["accuracy"] for condition in result["conditions"]]
+    for result in json.loads(Path(sys.argv[1]).read_text())
+}
+print("Phone accuracy in white noise, %\n")
+columns = ["clean", "20 dB", "15 dB", "10 dB", "5 dB", "0 dB", "mean", "gain"]
+print_line("corpus", "method", columns)
+print_line("", "", [""] * len(columns), "-")
+print_rows("AN4, measured", measured)
+print_rows("FarsDat, paper's", PUBLISHED)
+print(f"\n{DIFFERENCES}")

@@ -1,0 +1,10 @@
+# What the example recipes share: where the checkout's own asrkit and corpora are.
+checkout := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))..)
+ASRKIT ?= $(firstword $(wildcard $(checkout)/.venv/bin/asrkit) asrkit)
+CORPORA ?= $(checkout)/corpora
+WORK ?= work
+
+rules := $(shell $(ASRKIT) rules)
+ifeq ($(rules),)
+$(error cannot run `$(ASRKIT)`. Run `make install` in $(checkout), or set ASRKIT)
+endif

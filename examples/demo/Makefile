@@ -1,0 +1,27 @@
+# Every stage, on synthetic digits. The figures show that the toolkit works, and nothing more.
+include $(dir $(lastword $(MAKEFILE_LIST)))../common.mk
+
+LEXICON = $(WORK)/lexicon.txt
+NOISES ?= white pink
+SNRS ?= clean,20,10,0
+include $(rules)
+
+all: $(WORK)/tour.log
+
+$(WORK)/lexicon.txt:
+	mkdir -p $(@D) && $(ASRKIT) synth --print-lexicon > $@
+
+# The training set passes through a Kaldi data directory, as a real corpus would.
+$(WORK)/train.h5:
+	rm -rf $(WORK)/kaldi-train
+	$(ASRKIT) synth --voices 12 | $(ASRKIT) export --format kaldi -o $(WORK)/kaldi-train
+	$(ASRKIT) import $(WORK)/kaldi-train -o $@
+
+# Other seeds give other voices.
+$(WORK)/test.h5:
+	$(ASRKIT) merge <($(ASRKIT) synth --voices 2 --seed 1) <($(ASRKIT) synth --voices 2 --seed 2) -o $@
+
+$(WORK)/tour.log: $(WORK)/train.features.h5 $(WORK)/am.h5
+	$(ASRKIT) info $(WORK)/am.h5 > $@
+	$(ASRKIT) subset $< --first 1 | $(ASRKIT) align --model $(WORK)/am.h5 | \
+	  $(ASRKIT) export --format ctm --level phone >> $@
