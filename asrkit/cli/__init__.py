@@ -59,7 +59,7 @@ class _Stages(click.Group):
         except MemoryError:
             message = "out of memory. Use fewer --jobs, or shorter recordings."
         click.echo(f"asrkit {ctx.invoked_subcommand}: error: {message}", err=True)
-        ctx.exit(1)
+        raise click.exceptions.Exit(1)
 
 
 @click.group(

@@ -36,7 +36,7 @@ _OPTIONS = {"joint": ("span", "sweeps"), "clip": ("span", "min_correlation", "ne
     type=click.IntRange(0, MAX_SPAN),
     help="Frames on either side that inform a cell.",
 )
-@click.option("--sweeps", default=60, type=click.IntRange(1, 10_000), help="joint: iterations.")
+@click.option("--sweeps", default=20, type=click.IntRange(1, 10_000), help="joint: iterations.")
 @click.option(
     "--min-correlation",
     default=0.5,

@@ -45,6 +45,8 @@ class Run:
         values = (value for name, value in params.items() if name != "output")
         flat = (x for value in values for x in (value if isinstance(value, tuple) else [value]))
         self.protect(path for path in flat if isinstance(path, Path))
+        if params.get("source", "") is None or None in params.get("sources", ()):
+            self.protect([Path("/dev/stdin")])
 
     def protect(self, inputs: Iterable[Path]) -> None:
         """Refuse an output that is one of these files."""

@@ -81,7 +81,7 @@ def read_audio(
         if start:
             file.seek(round(start * rate))
         channels = file.read(round(end * rate) - round(start * rate), "float32", always_2d=True)
-    if not (len(channels) and -_MAX_AMPLITUDE < channels.min() and channels.max() < _MAX_AMPLITUDE):
+    if not (len(channels) and channels.min() > -_MAX_AMPLITUDE and channels.max() < _MAX_AMPLITUDE):
         raise AsrkitError(f"{path} has NaN or infinite samples, or none. Convert it again.")
     if channel is None:
         channel = 1 + (int(channels.var(axis=0).argmax()) if channels.shape[1] > 1 else 0)

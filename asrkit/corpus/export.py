@@ -23,7 +23,7 @@ def ctm_lines(utterance: Utterance, table: str) -> Iterator[str]:
 def write_kaldi_directory(
     utterances: Iterable[Utterance], rate: int, folder: Path, final_folder: Path
 ) -> None:
-    """Fill `folder` with WAV files and Kaldi's tables, which name the files under `final_folder`."""
+    """Fill `folder` with WAV files and Kaldi's tables, which name them under `final_folder`."""
     (folder / "wav").mkdir()
     tables: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     taken: set[str] = set()

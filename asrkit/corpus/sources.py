@@ -8,7 +8,6 @@ from asrkit.corpus.audio import audio_files
 from asrkit.errors import AsrkitError, some_of
 from asrkit.text import as_id, read_table, read_text
 
-
 SYNTHETIC_MARKER = "synthetic"  # a file by which an exported folder keeps that label
 
 
@@ -103,7 +102,7 @@ def _segment(fields: str, listing: Path) -> tuple[str, float, float | None]:
 
 
 def _recording_path(value: str, recording: str, folder: Path) -> Path:
-    """Kaldi takes a relative path from the working directory; people also write it from `folder`."""
+    """Kaldi takes a relative path from the working directory; people also take `folder`."""
     where = folder / "wav.scp"
     if not value:
         raise AsrkitError(f"{where} gives no file for {recording}. Add its path.")

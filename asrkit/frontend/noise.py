@@ -65,7 +65,7 @@ def tracked_noise(
 
 
 def _neighbourhood(rows: Array, radius: int, mode: Any) -> Array:
-    """`rows` shifted by each lag from -radius to radius, as a view: (2 * radius + 1, rows, bands)."""
+    """`rows` shifted by each lag up to `radius` either way, as a view: (lags, rows, bands)."""
     padded = np.pad(rows, ((radius, radius), (0, 0)), mode)
     return sliding_window_view(padded, len(rows), axis=0).transpose(0, 2, 1)
 

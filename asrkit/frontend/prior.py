@@ -44,7 +44,7 @@ class Prior:
         return np.asarray(np.block(blocks) + _RIDGE * np.eye(frames * len(self.mean)))
 
     def precision(self, span: int) -> Array:
-        """Blocks [t, t + lag] of the inverse covariance, for lags 0 to `span`: (span + 1, bands, bands).
+        """Blocks [t, t + lag] of the inverse covariance, by lag: (span + 1, bands, bands).
 
         They belong to the autoregressive process of order `span` that has these covariances,
         whose precision is zero at longer lags and positive definite for any utterance length.

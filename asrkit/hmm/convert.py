@@ -25,7 +25,7 @@ def to_hmmlearn(model: Model, word: str, *, variant: int = 0) -> GMMHMM:
         units = model.units_of(model.lexicon[word][variant])
     mixtures = model.mixtures.take(model.state_mixture[model.states_of(units)])
     count, gaussians, dims = mixtures.means.shape
-    # The extra row enters the word. `leaving` is each row's probability of going on to the next unit.
+    # The extra row enters the word. `leaving` is each row's probability of going to the next unit.
     transitions, leaving = np.zeros((count + 1, count)), np.eye(count + 1)[-1]
     first = 0
     for unit in (model.units[i] for i in units):

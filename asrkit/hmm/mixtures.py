@@ -38,7 +38,8 @@ class Mixtures:
     def linear_form(self, centre: Array) -> Array:
         """Each used Gaussian's weighted log density as a row to multiply [x, x * x, 1] with.
 
-        x is a frame minus `centre`, which keeps float32 from cancelling. Shape (used, 2 * dims + 1).
+        x is a frame minus `centre`, which keeps float32 from cancelling.
+        Shape (used, 2 * dims + 1).
         """
         used = self.weights > 0
         means, precisions = self.means[used] - centre, 1 / self.variances[used]

@@ -69,7 +69,7 @@ class Decoding:
     transition_weight: float = 5.0
     word_penalty: float = 32.0
     lm_weight: float = 1.0
-    phone_penalty: float = 0.0
+    phone_penalty: float = -8.0  # negative: it offsets the weighted bigram
     phone_lm_weight: float = 8.0
 
 

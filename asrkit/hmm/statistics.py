@@ -47,7 +47,7 @@ class Statistics:
 def run_pass(
     model: Model, corpus: Corpus, align: Align | None, alignments: IO[bytes], jobs: int
 ) -> Statistics:
-    """Accumulate over the corpus. New alignments go to `alignments`; with no `align`, it is read."""
+    """Accumulate over the corpus. `alignments` is written, or with no `align` read."""
 
     def work(task: tuple[int, Array | None]) -> tuple[Array, Statistics]:
         batch, states = task

@@ -1,0 +1,47 @@
+"""A small synthetic system, built once through the commands."""
+
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from helpers import run
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def system(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("system")
+    names = "train test noisy train_mfcc test_mfcc prior model word_model masked hyp"
+    files = SimpleNamespace(**{name: folder / f"{name}.h5" for name in names.split()})
+    files.lexicon = folder / "lexicon.txt"
+    files.lexicon.write_text(run("synth --print-lexicon").stdout)
+    run("synth --voices 8 --utterances 14 -o", files.train)
+    run("synth --voices 3 --utterances 6 --seed 1 -o", files.test)
+    run("add-noise --snr clean,20,5", files.test, "-o", files.noisy)
+    run("featurize", files.train, "-o", files.train_mfcc)
+    run("featurize", files.test, "-o", files.test_mfcc)
+    run("train-prior", files.train, "-o", files.prior)
+    run("train-hmm", files.train_mfcc, "--lexicon", files.lexicon, "-o", files.model)
+    run("train-hmm --gaussians 2", files.train_mfcc, "-o", files.word_model)
+    run("mask -o", files.masked, input=run("estimate-noise", files.noisy).stdout_bytes)
+    run("decode", files.test_mfcc, "--model", files.model, "-o", files.hyp)
+    return files
+
+
+_STARTED_IN = Path.cwd()
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    if not os.environ.get("CORPORA"):
+        pytest.skip("CORPORA does not name the real corpora")
+    return (_STARTED_IN / os.environ["CORPORA"]).resolve()

@@ -1,0 +1,86 @@
+"""The make rules and the example recipes."""
+
+import json
+import re
+import tarfile
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, load, run, shell, write_wav
+
+
+def stages_run(command):
+    return sorted(re.findall(r"^asrkit (\S+): .* done", shell(command).stderr, re.MULTILINE))
+
+
+def test_the_demo_runs_every_stage_and_says_that_it_is_synthetic():
+    result = shell(f"make -j2 -C {ROOT} demo ASRKIT=asrkit WORK={Path.cwd()}")
+    assert "paper (synthetic)" in result.stdout and "mean in noise" in result.stdout
+    listed = re.findall(r"^  ([a-z-]+)  ", run("--help").stdout.split("Stages:")[1], re.MULTILINE)
+    assert {x for x in listed if not re.search(f"asrkit +{x}", result.stdout)} == {"rules"}
+    baseline, paper = json.loads(Path("results.json").read_text())
+    assert paper["noisy"]["wer"] < baseline["noisy"]["wer"]
+
+
+def test_a_users_recipe_remakes_just_what_changed(system):
+    run("export --format kaldi -o train", system.train)
+    run("export --format kaldi -o test", system.test)
+    write_wav("fan/a b.wav", load(system.train)["synth0-v00-000"].streams["audio"])
+    Path("Makefile").write_text(
+        "TRAIN = train\nTEST = test\nNOISES = fan\nSNRS = 5\nSYSTEMS = baseline\n"
+        "include $(shell asrkit rules)\n"
+    )
+    decoding = ["decode", "featurize", "score", "score"]
+    assert "train-hmm" in stages_run("make")
+    assert stages_run("make") == []
+    assert stages_run("make DECODE_OPTIONS='--word-penalty 9'") == decoding
+    Path("fan/a b.wav").rename("fan/c.wav")
+    assert stages_run("make") == sorted(["add-noise", "featurize", *decoding])
+    Path("train/text").write_text(Path("train/text").read_text().replace("one", "won"))
+    assert {"import", "train-hmm", "decode"} <= set(stages_run("make"))
+
+    run("subset --first 2 -o work/data/mine.h5", system.test)
+    assert "train-prior" in stages_run("make work/paper/mine.hyp.h5")
+    assert len(load("work/paper/mine.hyp.h5")) == 2
+    assert shell("make work/paper/mine.hyp.h5 MASK_OPTIONS=--bad", check=False).returncode != 0
+
+
+def test_an4_is_fetched_and_read_in_its_publishers_layout(system):
+    Path("an4-main/etc").mkdir(parents=True)
+    Path("an4-main/etc/an4.dic").write_text(system.lexicon.read_text())
+    for part, form in {"train": "<s> {} </s> ({})\n", "test": "{} ({})\n"}.items():
+        utterances = load(getattr(system, part)).values()
+        names = [f"an4_clstk/{u.speaker}/{u.id}" for u in utterances]
+        for name, utterance in zip(names, utterances, strict=True):
+            write_wav(f"an4-main/wav/{name}.wav", utterance.streams["audio"])
+        Path(f"an4-main/etc/an4_{part}.fileids").write_text("\n".join(names) + "\n")
+        lines = (form.format(u.text, u.id) for u in utterances)
+        Path(f"an4-main/etc/an4_{part}.transcription").write_text("".join(lines))
+    with tarfile.open("an4.tar.gz", "w:gz") as archive:
+        archive.add("an4-main")
+    make = (
+        f"make -f {ROOT}/examples/an4/Makefile ASRKIT=asrkit CORPORA=corpora "
+        f"AN4_URL={Path('an4.tar.gz').resolve().as_uri()} work/train.h5 work/test.h5"
+    )
+    assert stages_run(make) == ["import", "import"]
+    assert stages_run(make) == []
+    assert run("export work/train.h5").stdout == run("export", system.train).stdout
+    assert load("work/test.h5")["synth1-v02-000"].speaker == "synth1-v02"
+
+
+def test_an4_meets_its_targets(corpora):
+    shell(f"make -C {ROOT} an4 ASRKIT=asrkit CORPORA={corpora} WORK={Path.cwd()}")
+    baseline, paper = json.loads(Path("results.json").read_text())
+    clean = [system["conditions"][0]["wer"] for system in (baseline, paper)]
+    assert baseline["conditions"][0]["words"] == 773
+    assert clean[0] <= 8.5 and clean[1] <= clean[0] + 1
+    assert baseline["noisy"]["wer"] <= 63
+    assert paper["noisy"]["accuracy"] >= baseline["noisy"]["accuracy"] + 12.3
+    table = json.loads(Path("table1.json").read_text())
+    accuracies = [system["noisy"]["accuracy"] for system in table]
+    assert accuracies == sorted(accuracies)
+    assert [system["oracle"] for system in table] == [False, False, False, True]
+    assert accuracies[2] == pytest.approx(
+        float(re.search(r"joint bound +\|.* (\S+) \| +\S+ \|", Path("table1.txt").read_text())[1]),
+        abs=0.06,
+    )
