@@ -98,7 +98,7 @@ def command(
         transcripts = Transcripts(lexicon, str(lexicon_path), "Add them, or correct the text.")
         transcripts.vocabulary(archive, skip_bad=run.skip_bad)
         data = TrainingData(archive, run)
-        data.screen(lambda utterance, _: transcripts.words(utterance))
+        data.screen(lambda _, utterance: transcripts.words(utterance))
         while not (start := _flat_start(data, stream, lexicon, silence)):
             pass
         model, aligner = start
@@ -131,6 +131,6 @@ def _flat_start(
     survey = survey_corpus(data, endpointer, timing=lexicon is None)
     model = flat_model(survey, lexicon, frame_rate=stream.rate, silence=silence)
     aligner = EvenAligner(model, endpointer)
-    if data.screen(lambda utterance, frames: aligner.check(frames, words_of(utterance.text))):
+    if data.screen(lambda frames, utterance: aligner.check(frames, words_of(utterance.text))):
         return None
     return model, aligner

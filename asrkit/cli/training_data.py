@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -23,14 +24,14 @@ class TrainingData:
     def __len__(self) -> int:
         return len(self._batches)
 
-    def screen(self, check: Callable[[Utterance, int], object]) -> bool:
-        """Drop what fails `check`, given an utterance and its frame count. Say if any did."""
+    def screen(self, check: Callable[[int, Utterance], object]) -> bool:
+        """Drop what fails `check`, given its frame count and an utterance. Say if any did."""
         failed_before, self._run.done = self._run.failed, 0
         for rows in self._batches:
             lengths = np.diff(self._archive.offsets("features", rows)).tolist()
             for i, utterance in enumerate(self._archive.read(rows)):
                 if i not in self._dropped[rows]:
-                    for_each([utterance], lambda u, frames=lengths[i]: check(u, frames))
+                    for_each([utterance], partial(check, lengths[i]))
                     self._run.settle([utterance])
                     if utterance.skipped:
                         self._dropped[rows].add(i)

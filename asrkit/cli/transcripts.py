@@ -1,10 +1,9 @@
 """Checking transcripts against a lexicon before any long work."""
 
-from collections.abc import Container
-
 from asrkit.archive.reader import Archive
 from asrkit.cli.messages import counted
 from asrkit.errors import AsrkitError, some_of
+from asrkit.hmm.lexicon import Lexicon
 from asrkit.text import words_of
 from asrkit.utterance import Utterance
 
@@ -14,7 +13,7 @@ _MAX_LISTED = 1000
 class Transcripts:
     """An archive's transcripts, to be said with a lexicon; with None, any word will do."""
 
-    def __init__(self, lexicon: Container[str] | None, lexicon_name: str, remedy: str) -> None:
+    def __init__(self, lexicon: Lexicon | None, lexicon_name: str, remedy: str) -> None:
         self._lexicon, self._lexicon_name, self._remedy = lexicon, lexicon_name, remedy
 
     def vocabulary(self, archive: Archive, *, skip_bad: bool) -> list[str]:

@@ -1,6 +1,7 @@
 """Log-mel spectra, with the framing and filters of python_speech_features."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,7 +11,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from asrkit.arrays import Array, true_runs
 from asrkit.errors import AsrkitError
 
-WINDOWS = {"hamming": np.hamming, "hann": np.hanning, "rectangular": np.ones}
+WINDOWS: dict[str, Callable[[int], Array]] = {
+    "hamming": np.hamming,
+    "hann": np.hanning,
+    "rectangular": np.ones,
+}
 _POWER_FLOOR = float(np.finfo(float).eps)  # what python_speech_features puts in place of zero
 _BLOCK_FRAMES = 256  # keeps a block's spectra in the processor's cache
 _QUIET_PERCENTILE = 15

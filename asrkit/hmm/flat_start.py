@@ -76,7 +76,8 @@ class Survey:
     @property
     def variance(self) -> Array:
         """Each dimension's variance, which is never zero."""
-        return np.maximum(self.moments[2] / self.moments[0] - self.mean**2, _MIN_VARIANCE)
+        variance = self.moments[2] / self.moments[0] - self.mean**2
+        return np.asarray(np.maximum(variance, _MIN_VARIANCE))
 
     def word_states(self, key: str, frame_rate: float) -> int:
         """One state for each 30 ms of a word, or as few as half that if hasty speech needs it."""

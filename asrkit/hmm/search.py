@@ -73,8 +73,8 @@ def _forward(graph: Graph, emissions: Array, initial: Array, scores: Array) -> N
             emitting[i] = max(same[i] + stay[i], before[i] + step[i])
         # Unsigned indices spare numba's test for negative ones.
         for arc in range(np.uint64(graph.first_arc[junctions]), np.uint64(len(source))):
-            node = np.uint64(target[arc])
-            new[node] = max(new[node], old[np.uint64(source[arc])] + weight[arc])
+            head = np.uint64(target[arc])
+            new[head] = max(new[head], old[np.uint64(source[arc])] + weight[arc])
         for i in range(len(emitting)):
             emitting[i] += emission[np.uint64(column[i])]
         for i in range(junctions):
