@@ -1,5 +1,6 @@
 """Array types, and helpers for sequences of unequal length that are stored end to end."""
 
+import hashlib
 from collections.abc import Iterable, Sized
 from itertools import pairwise
 from typing import Any
@@ -18,6 +19,13 @@ def offsets_of(parts: Iterable[Sized]) -> Array:
 def split_at(joined: Array, offsets: Array) -> list[Array]:
     """Views of the parts that `offsets` delimits."""
     return [joined[start:stop] for start, stop in pairwise(offsets.tolist())]
+
+
+def fingerprint(values: Array) -> str:
+    """A short name for some numbers, which their last digits do not change."""
+    return hashlib.blake2b(
+        np.round(values * 1000).astype("<i8").tobytes(), digest_size=4
+    ).hexdigest()
 
 
 def true_runs(flags: Array) -> Array:

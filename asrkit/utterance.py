@@ -24,10 +24,18 @@ class Utterance:
     snr_label: str = CLEAN  # the SNR as it was asked for: "10", or "0:20" for a range
     snr: float = math.inf  # dB, as mixed
     gain: float = 1.0  # what the speech was multiplied by so that the mixture would not clip
+    video: str = ""  # the absolute path of its video file, if it has one
+    video_start: float = 0.0  # seconds into that file
     skipped: str = ""  # the stage that gave up on it, and why
     measures: dict[str, float] = field(default_factory=dict)
     streams: dict[str, Array] = field(default_factory=dict)
     problem: str = ""  # why the running stage failed on it; never stored
+    idle: bool = False  # it lacks what the running stage needs, by no fault; never stored
+
+    @property
+    def video_key(self) -> tuple[str, str, float]:
+        """What copies that show the same pictures share."""
+        return self.source, self.video, self.video_start
 
     @property
     def condition(self) -> str:
@@ -39,8 +47,8 @@ Batch = list[Utterance]
 
 
 def usable(batch: Batch) -> Batch:
-    """The utterances that no stage has given up on."""
-    return [utterance for utterance in batch if not (utterance.skipped or utterance.problem)]
+    """The utterances that no stage has given up on, and that the running one can work on."""
+    return [u for u in batch if not (u.skipped or u.problem or u.idle)]
 
 
 def for_each(batch: Batch, step: Callable[[Utterance], object]) -> Batch:

@@ -69,7 +69,7 @@ def test_a_grammar_constrains_the_words(system):
     assert {line.split(None, 1)[1] for line in said.splitlines()} == {"one two", "one three"}
     Path("g").write_text("public <s> = one eleven | twelve;")
     message = refused("decode --grammar g --model", system.model, system.test_mfcc)
-    assert "g: not in the model's lexicon: eleven, twelve" in message
+    assert "model.h5: not in the model's lexicon: eleven, twelve" in message
 
 
 def test_phone_recognition(system):

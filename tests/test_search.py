@@ -18,9 +18,9 @@ from asrkit.hmm import recognition
 from asrkit.hmm.convert import from_hmmlearn, to_hmmlearn
 from asrkit.hmm.emissions import accumulate, log_likelihoods, pack
 from asrkit.hmm.mixtures import Mixtures, reestimate, split
-from asrkit.hmm.model import Transform
 from asrkit.hmm.network import bigram
 from asrkit.hmm.recognition import Aligner, Decoder
+from asrkit.hmm.transforms import Transform
 
 seeds = st.integers(0, 10_000)
 

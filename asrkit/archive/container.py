@@ -19,6 +19,7 @@ _KINDS = {
     "utterances": "an archive of utterances (from `asrkit import`)",
     "prior": "a prior (from `asrkit train-prior`)",
     "hmm": "a model (from `asrkit train-hmm`)",
+    "fusion": "a fusion policy (from `asrkit train-fusion`)",
 }
 
 

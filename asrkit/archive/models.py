@@ -12,7 +12,8 @@ from asrkit.archive.trained import Trained, trained_from, write_front_end
 from asrkit.arrays import split_at
 from asrkit.hmm.lexicon import Lexicon
 from asrkit.hmm.mixtures import Mixtures
-from asrkit.hmm.model import Decoding, Model, Transform, Unit
+from asrkit.hmm.model import Decoding, Model, Unit
+from asrkit.hmm.transforms import Transform
 
 
 def save_model(path: Path | str | None, trained: Trained[Model]) -> None:

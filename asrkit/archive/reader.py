@@ -98,8 +98,10 @@ class Archive:
                     data[field] = [text.decode() for text in data[field]]
         return data, offsets - offsets[0]
 
-    def read(self, rows: range, streams: Collection[str] = ()) -> Batch:
-        """Some utterances, with only the named streams."""
+    def read(
+        self, rows: range, streams: Collection[str] = (), needs: Collection[str] = ()
+    ) -> Batch:
+        """Some utterances, with only the named streams. One that lacks any of `needs` is idle."""
         values = zip(*(self.column(name, rows).tolist() for name in COLUMNS), strict=True)
         span = slice(rows.start, rows.stop)
         with reading(self.name):
@@ -107,12 +109,14 @@ class Archive:
             for name, dataset in self._measures.items():
                 for utterance, value in zip(batch, dataset[span].tolist(), strict=True):
                     utterance.measures[name] = value
-            for name in streams:
+            for name in {*streams, *needs}:
                 parts = split_at(*self.joined(name, rows))
                 present = self._streams[name]["present"][span]
                 for utterance, part, has_part in zip(batch, parts, present, strict=True):
                     if has_part:
                         utterance.streams[name] = part
+                    elif name in needs:
+                        utterance.idle = True
         return batch
 
 

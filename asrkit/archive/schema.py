@@ -20,6 +20,8 @@ COLUMNS = {
     "snr_label": TEXT,
     "snr": np.dtype("f8"),
     "gain": np.dtype("f8"),
+    "video": TEXT,
+    "video_start": np.dtype("f8"),
     "skipped": TEXT,
 }
 
@@ -37,11 +39,13 @@ class _Role:
 _ENHANCING = ("features",)
 ROLES = {
     "audio": _Role(0, "import", ("logmel", "features")),
+    "video": _Role(0, "synth", ("logmel", "features")),
     "logmel": _Role(1, "featurize --kind logmel", _ENHANCING),
     "noise": _Role(2, "estimate-noise", _ENHANCING),
     "mask": _Role(3, "mask", _ENHANCING),
     "restored": _Role(4, "reconstruct", _ENHANCING),
     "features": _Role(5, "featurize", ("words",)),
+    "confidence": _Role(5, "featurize --kind lips"),
     "words": _Role(6, "decode"),
     "nbest": _Role(6, "decode"),
     "aligned_words": _Role(6, "align"),

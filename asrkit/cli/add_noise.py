@@ -1,16 +1,21 @@
 """`asrkit add-noise`."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
+from numpy.random import Generator
 
 from asrkit.archive.reader import BATCH_SECONDS, open_archive
+from asrkit.arrays import Array
 from asrkit.cli import options
+from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.snrs import Snr, SnrList
 from asrkit.corpus.noises import noise_sources
-from asrkit.frontend.mixing import NoiseSource, mix, power, seeded
+from asrkit.frontend.mixing import NoiseSource, mix, power, seeded, swinging
 from asrkit.utterance import CLEAN, Batch, Utterance
 
 
@@ -32,10 +37,23 @@ from asrkit.utterance import CLEAN, Batch, Utterance
     help="SNRs in dB, such as 20,10,-5. LOW:HIGH draws one for each utterance; "
     "`clean` adds an untouched copy.",
 )
+@click.option(
+    "--swing",
+    default=0.0,
+    type=Number(0, 60),
+    help="Vary the SNR within each utterance, between two levels this many dB apart.",
+)
+@click.option("--swing-seconds", default=1.0, type=Number(0.01), help="How long each level lasts.")
 @options.seed
 @options.stage()
 def command(
-    run: Run, source: Path | None, noises: tuple[str, ...], snrs: list[Snr], seed: int
+    run: Run,
+    source: Path | None,
+    noises: tuple[str, ...],
+    snrs: list[Snr],
+    swing: float,
+    swing_seconds: float,
+    seed: int,
 ) -> None:
     """Make a copy of each utterance for each noise and SNR.
 
@@ -53,6 +71,9 @@ def command(
     with open_archive(source) as archive:
         stream = archive.schema.streams[archive.require("audio")]
         sources = noise_sources(noises, int(stream.rate))
+        if swing:
+            shape = partial(swinging, decibels=swing, hold=swing_seconds * stream.rate)
+            sources = {f"{name}~{swing:g}": _shaped(draw, shape) for name, draw in sources.items()}
         copies = with_clean + len(sources) * len(levels)
 
         def process(batch: Batch) -> Batch:
@@ -75,6 +96,10 @@ def command(
         )
 
 
+def _shaped(draw: NoiseSource, shape: Callable[[Array, Generator], Array]) -> NoiseSource:
+    return lambda rng, samples: shape(draw(rng, samples), rng)
+
+
 def _noisy_copies(
     original: Utterance, name: str, draw: NoiseSource, levels: list[Snr], seed: int
 ) -> Batch:
@@ -85,8 +110,11 @@ def _noisy_copies(
         if level.high > level.low:
             snr = seeded(seed, original.id, name, str(level)).uniform(level.low, level.high)
         noise = f"{original.condition}+{name}" if original.noise else name
-        copies.append(replace(original, noise=noise, snr_label=str(level), snr=snr, streams={}))
-    if original.skipped:
+        streams = dict(original.streams)
+        copies.append(
+            replace(original, noise=noise, snr_label=str(level), snr=snr, streams=streams)
+        )
+    if original.skipped or original.idle:
         return copies
     speech = original.streams["audio"]
     if power(speech) == 0:

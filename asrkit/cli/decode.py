@@ -3,26 +3,30 @@
 from pathlib import Path
 
 import click
-import numpy as np
 
 from asrkit.archive.models import load_model
 from asrkit.archive.reader import open_archive
-from asrkit.archive.schema import SENTENCES, Stream
 from asrkit.cli import options
 from asrkit.cli.messages import announce_compilation, note
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
-from asrkit.cli.searching import features_for, segment_stream, segment_table
+from asrkit.cli.searching import (
+    features_for,
+    hypothesis_streams,
+    make_decoder,
+    segment_table,
+    sentence_table,
+)
 from asrkit.errors import AsrkitError
 from asrkit.hmm.grammar import read_grammar
-from asrkit.hmm.recognition import Decoder
 from asrkit.utterance import Batch, Utterance, for_each, usable
 
 
 @click.command()
 @options.archive_input
 @options.model
-@click.option("--grammar", type=options.PATH, help="A JSGF grammar of what may be said.")
+@options.grammar
+@click.option("--nbest", default=1, type=click.IntRange(1, 1000), help="Sentences to list.")
 @click.option("--phones", is_flag=True, help="Recognise phones, with the model's bigram.")
 @click.option(
     "--word-penalty",
@@ -46,6 +50,7 @@ def command(
     source: Path | None,
     model_path: Path,
     grammar: Path | None,
+    nbest: int,
     phones: bool,
     word_penalty: float | None,
     allow_mismatch: bool,
@@ -62,30 +67,28 @@ def command(
     announce_compilation()
     trained = load_model(model_path)
     network = read_grammar(grammar) if grammar else None
-    try:
-        decoder = Decoder(trained.content, network, phones=phones, penalty=word_penalty, **weights)
-    except AsrkitError as error:
-        raise AsrkitError(f"{grammar or model_path}: {error}") from error
+    decoder = make_decoder(
+        trained.content, model_path, network, phones=phones, penalty=word_penalty, **weights
+    )
 
     with open_archive(source) as archive:
         features = features_for(archive, trained, model_path, allow_mismatch=allow_mismatch)
-        content = "phone" if phones else "word"
 
         def step(utterance: Utterance) -> None:
-            if path := decoder.decode(utterance.streams["features"]):
+            frames = utterance.streams["features"]
+            if path := decoder.decode(frames):
                 words = path.words()
-                text = " ".join(word.label for word in words)
+                best = {tuple(word.label for word in words): path.score}
+                if nbest > 1:  # the path's own sentence stays first, should another tie with it
+                    best |= decoder.trellis(frames).best(nbest)
                 utterance.streams["words"] = segment_table(words, features)
-                utterance.streams["nbest"] = np.array([(text, path.score)], SENTENCES)
+                utterance.streams["nbest"] = sentence_table(best)[:nbest]
 
         run.transform(
             archive,
             lambda batch: for_each(batch, step),
             reads=["features"],
-            writes={
-                "words": segment_stream(features, content),
-                "nbest": Stream(0, features.front_end, dtype=SENTENCES, content=content),
-            },
+            writes=hypothesis_streams(features, "phone" if phones else "word"),
             inputs={"model": trained.provenance},
             check=_name_the_unexplained,
         )

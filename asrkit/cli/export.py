@@ -1,6 +1,7 @@
 """`asrkit export`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -10,11 +11,11 @@ from asrkit.archive.reader import Archive, open_archive
 from asrkit.cli import options
 from asrkit.cli.messages import note
 from asrkit.cli.runner import Run
-from asrkit.corpus.export import ctm_lines, text_line, write_kaldi_directory
+from asrkit.corpus import export
 from asrkit.corpus.sources import SYNTHETIC_MARKER
 from asrkit.errors import AsrkitError
 from asrkit.hmm.lexicon import SILENCE
-from asrkit.utterance import Utterance
+from asrkit.utterance import Batch, Utterance
 
 
 @click.command()
@@ -23,9 +24,10 @@ from asrkit.utterance import Utterance
     "--format",
     "form",
     default="text",
-    type=click.Choice(["text", "ctm", "kaldi"]),
+    type=click.Choice(["text", "ctm", "nbest", "measures", "kaldi"]),
     help="text: ID WORD ... (the hypothesis, else the transcript); ctm: ID 1 START DURATION WORD, "
-    "in seconds; kaldi: a data directory of 16-bit WAV files, named by -o.",
+    "in seconds; nbest: ID RANK SCORE WORD ...; measures: ID NAME VALUE, such as the blind SNR; "
+    "kaldi: a data directory of 16-bit WAV files, named by -o.",
 )
 @click.option(
     "--level",
@@ -43,36 +45,32 @@ def command(run: Run, source: Path | None, form: str, level: str | None) -> None
     if form == "kaldi" and run.output is None:
         raise AsrkitError("a Kaldi data directory needs a place. Name a folder with -o.")
     with open_archive(source) as archive:
-        stream = archive.require("audio") if form == "kaldi" else _table(archive, form, level)
-
-        def utterances() -> Iterator[Utterance]:
-            for batch in batches:
-                run.settle(batch)
-                yield from batch
-
-        reads = [stream] if stream else []
-        with run.map(
-            lambda rows: archive.read(rows, reads), archive.batches(), len(archive)
-        ) as batches:
+        streams = archive.schema.streams
+        stream = _stream(archive, form, level)
+        reads = streams.keys() & {stream, "video" if form == "kaldi" else ""}
+        tasks = archive.batches()
+        with run.map(lambda rows: archive.read(rows, reads), tasks, len(archive)) as batches:
             if run.output and form == "kaldi":
-                rate = int(archive.schema.streams["audio"].rate)
-                with atomic_folder(run.output) as folder:
-                    kept = filter(_has_audio, utterances())
-                    write_kaldi_directory(kept, rate, folder, run.output.resolve())
-                    if archive.provenance.synthetic:
-                        (folder / SYNTHETIC_MARKER).write_text("This speech is synthetic.\n")
+                _write_kaldi(run, archive, batches, run.output)
             else:
                 with atomic_output(run.output) as file:
-                    for utterance in utterances():
-                        file.write(_lines(utterance, form, stream).encode())
-        oracle = stream and archive.schema.streams[stream].front_end.uses_oracle
+                    for batch in batches:
+                        run.settle(batch)
+                        file.writelines("".join(_lines(u, form, stream)).encode() for u in batch)
+        oracle = stream and streams[stream].front_end.uses_oracle
         run.finish(archive.provenance, "made with an oracle" if oracle else "")
 
 
-def _table(archive: Archive, form: str, level: str | None) -> str:
-    """The stream to write out; none for the transcript."""
-    words = archive.schema.streams.get("words")
-    if words and level in (None, words.content):
+def _stream(archive: Archive, form: str, level: str | None) -> str:
+    """The stream to write out; none for the transcript or the measures."""
+    if form in ("kaldi", "nbest"):
+        return archive.require("audio" if form == "kaldi" else "nbest")
+    if form == "measures":
+        return ""
+    streams = archive.schema.streams
+    if f"aligned_{level}s" in streams:
+        return f"aligned_{level}s"
+    if "words" in streams and level in (None, streams["words"].content):
         return "words"
     if form == "text" and level in (None, "word"):
         note(f"{archive.name} has no hypotheses, so these are its transcripts, where it has them")
@@ -80,16 +78,35 @@ def _table(archive: Archive, form: str, level: str | None) -> str:
     return archive.require(f"aligned_{level or 'word'}s")
 
 
-def _lines(utterance: Utterance, form: str, table: str) -> str:
+def _lines(utterance: Utterance, form: str, table: str) -> Iterable[str]:
     if form == "ctm":
-        return "".join(ctm_lines(utterance, table))
+        return export.ctm_lines(utterance, table)
+    if form == "nbest":
+        return export.nbest_lines(utterance)
+    if form == "measures":
+        return export.measure_lines(utterance)
     if not table:
-        return text_line(utterance.id, utterance.text.split())
+        return [export.text_line(utterance.id, utterance.text.split())]
     labels = (label for label, *_ in utterance.streams.get(table, ()))
-    return text_line(utterance.id, (label for label in labels if label != SILENCE))
+    return [export.text_line(utterance.id, (label for label in labels if label != SILENCE))]
 
 
-def _has_audio(utterance: Utterance) -> bool:
-    if utterance.skipped:
-        note(f"left out utterance {utterance.id}, which was skipped by {utterance.skipped}")
-    return not utterance.skipped
+def _write_kaldi(run: Run, archive: Archive, batches: Iterable[Batch], path: Path) -> None:
+    def with_audio() -> Iterator[Utterance]:
+        for utterance in chain.from_iterable(batches):
+            utterance.idle = "audio" not in utterance.streams
+            run.settle([utterance])
+            if utterance.idle:
+                note(f"left out utterance {utterance.id}, which has no audio")
+                continue
+            if utterance.video and abs(utterance.video_start) > export.MAX_VIDEO_START:
+                note(f"left out the video of {utterance.id}, which starts within its file")
+            yield utterance
+
+    rates = {name: stream.rate for name, stream in archive.schema.streams.items()}
+    with atomic_folder(path) as folder:
+        audio_rate, video_rate = int(rates["audio"]), rates.get("video", 0)
+        export.write_kaldi_directory(with_audio(), audio_rate, video_rate, folder, path.resolve())
+        run.require_some()
+        if archive.provenance.synthetic:
+            (folder / SYNTHETIC_MARKER).write_text("This speech is synthetic.\n")

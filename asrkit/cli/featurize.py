@@ -16,15 +16,17 @@ from asrkit.frontend.cepstrum import Features
 from asrkit.frontend.spectrum import WINDOWS, Spectrum
 from asrkit.utterance import Utterance, for_each
 
+_LIP_OPTIONS = ("lip_features", "picture")
+
 
 @click.command()
 @options.archive_input
 @click.option(
     "--kind",
     default="mfcc",
-    type=click.Choice(["mfcc", "fbank", "logmel"]),
+    type=click.Choice(["mfcc", "fbank", "logmel", "lips"]),
     help="mfcc and fbank (log-mel with deltas) are for the recogniser; logmel is the plain "
-    "spectrogram that `estimate-noise` starts from.",
+    "spectrogram that `estimate-noise` starts from; lips is from the video.",
 )
 @click.option("--window", default=Spectrum.window, type=click.Choice(list(WINDOWS)), help="Taper.")
 @click.option("--frame-length", default=Spectrum.frame_length, type=Number(1, 500), help="In ms.")
@@ -49,20 +51,46 @@ from asrkit.utterance import Utterance, for_each
 )
 @click.option("--lifter", default=Features.lifter, type=click.IntRange(0), help="0 for none.")
 @click.option(
-    "--deltas", default=Features.deltas, type=click.IntRange(0, 3), help="Orders of derivative."
+    "--deltas",
+    default=Features.deltas,
+    type=click.IntRange(0, 3),
+    help="Orders of derivative; 0 for lips.",
 )
 @click.option(
     "--remove-mean/--no-remove-mean", default=True, help="Subtract each utterance's mean frame."
 )
+@click.option(
+    "--lip-features",
+    default="dct",
+    type=click.Choice(["dct", "profiles"]),
+    help="lips: 64 values of the mouth's 2-D DCT, for LDA; or the paper's 32, from two profiles.",
+)
+@click.option(
+    "--picture",
+    default="auto",
+    type=click.Choice(["auto", "face", "mouth"]),
+    help="lips: what the video shows. auto takes a small picture with no face for a mouth.",
+)
 @options.stage()
 def command(run: Run, source: Path | None, kind: str, **settings: Any) -> None:
-    """Compute features from reconstructed log-mel, else from log-mel, else from audio.
+    """Compute features from video, or from the most derived log-mel or audio.
 
     \b
     Example:
       asrkit featurize train.h5 --window hann -o train.mfcc.h5
     """
     given = {name: value for name, value in settings.items() if options.was_given(name)}
+    if foreign := {x for x in given if (x in _LIP_OPTIONS) != (kind == "lips")} - {"deltas"}:
+        option = min(foreign).replace("_", "-")
+        raise AsrkitError(f"--{option} has no effect on --kind {kind}. Leave it out.")
+    if kind == "lips":
+        from asrkit.cli.lip_stage import featurize_lips  # imports scikit-image and PyAV
+        from asrkit.visual.lips import Lips
+
+        lips = Lips(settings["lip_features"], given.get("deltas", 0))
+        with open_archive(source) as archive:
+            featurize_lips(run, archive, lips, settings["picture"])
+        return
     own = {name: given.pop(name) for name in list(given) if hasattr(Features, name)}
     if kind == "logmel" and any(own.values()):
         raise AsrkitError(

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from asrkit.archive.container import Container, open_container
+from asrkit.archive.policies import read_policy
 from asrkit.archive.priors import read_prior
 from asrkit.archive.reader import Archive
 from asrkit.cli import options
@@ -20,13 +21,13 @@ from asrkit.cli import options
 @options.archive_input
 @click.option("--json", "as_json", is_flag=True, help="Print an object.")
 def command(source: Path | None, as_json: bool) -> None:
-    """Describe an archive, a prior or a model, and how it was made.
+    """Describe an archive, a prior, a model or a policy, and how it was made.
 
     \b
     Example:
       asrkit info am.h5
     """
-    describers = {"utterances": _utterances, "prior": _prior, "hmm": _model}
+    describers = {"utterances": _utterances, "prior": _prior, "hmm": _model, "fusion": _policy}
     with open_container(source) as container:
         facts = {
             "kind": container.kind,
@@ -68,7 +69,7 @@ def _utterances(container: Container) -> dict[str, Any]:
         "streams": {
             name: {"rows": int(archive.offsets(name, range(len(archive), len(archive)))[0])}
             | ({"rate": stream.rate} if stream.rate else {"of": stream.content})
-            | ({"columns": stream.shape[0]} if stream.shape else {})
+            | ({"columns": stream.shape[0]} if len(stream.shape) == 1 else {})
             for name, stream in streams.items()
         },
         "conditions": {
@@ -102,6 +103,14 @@ def _model(container: Container) -> dict[str, Any]:
         "decoding": asdict(model.decoding),
         **asdict(trained.front_end),
     }
+
+
+def _policy(container: Container) -> dict[str, Any]:
+    trained = read_policy(container)
+    policy = trained.content.policy
+    weights = policy.arrays.get("weights")
+    by_level = {} if weights is None else {"weights_by_reliability": weights.round(1).tolist()}
+    return {"method": policy.method, **by_level, **asdict(trained.front_end)}
 
 
 def _outline(facts: dict[str, Any], indent: str) -> Iterator[str]:

@@ -33,7 +33,7 @@ class Number(click.FloatRange):
 
 
 def _dash_as_none(_ctx: click.Context, _param: click.Parameter, path: Path | None) -> Path | None:
-    return None if str(path) == "-" else path
+    return None if str(path) in ("-", "/dev/stdin", "/dev/stdout", "/dev/fd/1") else path
 
 
 def was_given(name: str) -> bool:
@@ -71,6 +71,7 @@ allow_mismatch = click.option(
 model = click.option(
     "--model", "model_path", required=True, type=PATH, help="A model from `train-hmm`."
 )
+grammar = click.option("--grammar", type=PATH, help="A JSGF grammar of what may be said.")
 _output = click.option(
     "-o",
     "--output",

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+import h5py
 
 from asrkit import __version__
 from asrkit.archive.container import Provenance
@@ -34,6 +35,7 @@ class Run:
     done: int = 0
     failed: int = 0
     skipped_before: int = 0
+    idle: int = 0
 
     def check_output(self, *, text: bool) -> None:
         """Refuse, before any work, an output that would garble a terminal or replace an input."""
@@ -49,18 +51,22 @@ class Run:
             self.protect([Path("/dev/stdin")])
 
     def protect(self, inputs: Iterable[Path]) -> None:
-        """Refuse an output that is one of these files."""
+        """Refuse an output that is one of these files, or a file in one of these folders."""
         if self.output and self.output.is_file():
+            place, is_archive = self.output.resolve(), h5py.is_hdf5(self.output)
             for path in inputs:
-                if path.exists() and path.samefile(self.output):
-                    raise AsrkitError(f"{path} is both input and output. Give -o another name.")
+                within = not is_archive and place.is_relative_to(path.resolve())
+                if path.exists() and (path.samefile(place) or within):
+                    raise AsrkitError(
+                        f"{self.output} is both input and output. Give -o another name."
+                    )
 
     def provenance(self, before: Provenance | None = None, **inputs: Provenance) -> Provenance:
         """`before` with this stage added, and under it the histories of its other inputs."""
         before = before or Provenance()
         context = click.get_current_context()
         settings = {
-            param.opts[-1].lstrip("-"): _plain(context.params[str(param.name)])
+            max(param.opts, key=len).lstrip("-"): _plain(context.params[str(param.name)])
             for param in context.command.params
             if param.name in context.params and param.name not in ("output", "jobs")
         }
@@ -90,7 +96,7 @@ class Run:
         for utterance in batch:
             if utterance.problem:
                 failure = f"utterance {utterance.id}: {utterance.problem}"
-                if not self.skip_bad:
+                if not (self.skip_bad or utterance.idle):
                     raise AsrkitError(f"{failure} Or pass --skip-bad to go on without it.")
                 note(f"skipped {failure}")
                 utterance.skipped = f"{stage_name()}: {utterance.problem}"
@@ -99,6 +105,8 @@ class Run:
                 self.failed += 1
             elif utterance.skipped:
                 self.skipped_before += 1
+            elif utterance.idle:
+                self.idle += 1
             else:
                 self.done += 1
 
@@ -113,6 +121,7 @@ class Run:
         parts = [f"{counted(self.done, kind)} done", detail]
         parts += [f"{self.failed:,} skipped"] * bool(self.failed)
         parts += [f"{self.skipped_before:,} skipped earlier"] * bool(self.skipped_before)
+        parts += [f"{self.idle:,} without usable sound or picture"] * bool(self.idle)
         note(", ".join(filter(None, parts)) + (f"; wrote {self.output}" if self.output else ""))
 
     def write(
@@ -124,16 +133,16 @@ class Run:
         total: int,
         check: Callable[[Batch], None] = lambda _: None,
     ) -> None:
-        """Write the batches that `work` makes. `check` sees each in order, and may refuse it."""
+        """Write the batches that `work` makes. `check` sees each in order, before it is counted."""
         with (
             create_archive(self.output, schema, provenance) as writer,
             self.map(work, tasks, total) as batches,
         ):
             for batch in batches:
-                self.settle(batch)
                 check(batch)
+                self.settle(batch)
                 writer.append(batch)
-            if self.failed:
+            if self.failed and not self.idle:
                 self.require_some()
         self.finish(provenance)
 
@@ -151,11 +160,11 @@ class Run:
     ) -> None:
         """Run a stage that computes some streams from others, and carries the rest along."""
         schema = archive.schema.writing(writes, measures, self.keep)
-        needed = {*reads, *(schema.streams.keys() - writes.keys())}
+        carried = schema.streams.keys() - writes.keys()
         self.write(
             schema,
             self.provenance(archive.provenance, **inputs or {}),
-            lambda rows: process(archive.read(rows, needed)),
+            lambda rows: process(archive.read(rows, carried, reads)),
             archive.batches(batch_seconds),
             len(archive),
             check,

@@ -1,12 +1,15 @@
 """`asrkit synth`."""
 
 import click
+import numpy as np
 
 from asrkit.archive.container import Provenance
-from asrkit.archive.schema import Schema, audio_stream
+from asrkit.archive.frontend import FrontEnd
+from asrkit.archive.schema import Schema, Stream, audio_stream
 from asrkit.cli import options
 from asrkit.cli.runner import Run
 from asrkit.corpus.synth import lexicon_text, synthesize
+from asrkit.corpus.synth_mouth import FRAME_RATE, SHAPE
 from asrkit.utterance import Batch
 
 _BATCH = 32
@@ -35,7 +38,7 @@ def _print_lexicon(context: click.Context, _: click.Parameter, wanted: bool) -> 
 )
 @options.stage(skip_bad=False)
 def command(run: Run, voices: int, utterances: int, rate: int, seed: int) -> None:
-    """Make a synthetic corpus of English digit strings, for demos and tests.
+    """Make a synthetic corpus of English digit strings with a talking mouth, for demos and tests.
 
     Each seed has its own voices. Whatever is made from the corpus is labelled synthetic.
 
@@ -48,6 +51,7 @@ def command(run: Run, voices: int, utterances: int, rate: int, seed: int) -> Non
         return [synthesize(*divmod(row, utterances), seed=seed, rate=rate) for row in rows]
 
     every = range(voices * utterances)
-    schema = Schema({"audio": audio_stream(rate)}, keep=run.keep)
+    video = Stream(FRAME_RATE, FrontEnd(), SHAPE, np.dtype("u1"))
+    schema = Schema({"audio": audio_stream(rate), "video": video}, keep=run.keep)
     tasks = (every[start : start + _BATCH] for start in every[::_BATCH])
     run.write(schema, run.provenance(Provenance(synthetic=True)), work, tasks, len(every))

@@ -1,6 +1,8 @@
 """`asrkit train-hmm`."""
 
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +16,21 @@ from asrkit.cli import options
 from asrkit.cli.messages import announce_compilation, counted, note, progress
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
+from asrkit.cli.timings import Timings
 from asrkit.cli.training_data import TrainingData
 from asrkit.cli.transcripts import Transcripts
 from asrkit.errors import AsrkitError
-from asrkit.frontend.cepstrum import loudness_weights
-from asrkit.hmm.flat_start import Endpointer, EvenAligner, flat_model, survey_corpus
+from asrkit.frontend.cepstrum import frame_levels
+from asrkit.hmm.endpointing import Endpointer, movement
+from asrkit.hmm.flat_start import FirstAligner, flat_model
 from asrkit.hmm.lexicon import Lexicon, read_lexicon
 from asrkit.hmm.model import Decoding, Model
 from asrkit.hmm.training import Options, Progress, train
 from asrkit.text import words_of
+from asrkit.utterance import Utterance
+
+_LIP_LDA = 24
+_MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
 
 
 @click.command()
@@ -70,6 +78,29 @@ from asrkit.text import words_of
     type=Number(-1e6, 1e6),
     help="Stored for `decode`: the cost of each word, in nats.",
 )
+@click.option(
+    "--alignment",
+    type=options.PATH,
+    help="Start from these utterances' times, from `align`. Lips should start from the audio's.",
+)
+@click.option(
+    "--lda",
+    type=click.IntRange(0, 256),
+    help="Project spliced frames onto this many dimensions; needs --alignment.  "
+    f"[default: {_LIP_LDA} for aligned 2-D DCT lips, else 0 for none]",
+)
+@click.option(
+    "--splice",
+    default=8,
+    type=click.IntRange(0, 100),
+    help="LDA sees five frames, spread this far to either side.",
+)
+@click.option(
+    "--deltas",
+    type=click.IntRange(0, 3),
+    help="Orders of derivative that the model appends, after any LDA.  "
+    "[default: 2 for lips that have none, else 0]",
+)
 @options.stage(keep=False)
 def command(
     run: Run,
@@ -78,9 +109,10 @@ def command(
     units: str | None,
     silence: bool,
     word_penalty: float,
+    alignment: Path | None,
     **settings: Any,
 ) -> None:
-    """Train an acoustic model from features and sentence transcripts. No time labels are needed.
+    """Train a model of speech or lips from features and sentence transcripts, with no time labels.
 
     \b
     Example:
@@ -90,15 +122,18 @@ def command(
     if units != "word" and not lexicon_path:
         raise AsrkitError(f"--units {units} needs pronunciations. Give --lexicon.")
     lexicon = read_lexicon(lexicon_path) if lexicon_path and units != "word" else None
-    plan = Options(by_position=units == "position", **settings)
     announce_compilation()
 
-    with open_archive(source) as archive:
+    with ExitStack() as stack:
+        archive = stack.enter_context(open_archive(source))
+        aligned = stack.enter_context(open_archive(alignment)) if alignment else None
         stream = archive.schema.streams[archive.require("features")]
+        plan = _plan(stream, units, settings, aligned=aligned is not None)
         transcripts = Transcripts(lexicon, str(lexicon_path), "Add them, or correct the text.")
         transcripts.vocabulary(archive, skip_bad=run.skip_bad)
-        data = TrainingData(archive, run)
-        data.screen(lambda _, utterance: transcripts.words(utterance))
+        timings = None if aligned is None else Timings(aligned, stream)
+        data = TrainingData(archive, run, timings)
+        data.screen(lambda _, utterance: _admit(utterance, transcripts, timings))
         while not (start := _flat_start(data, stream, lexicon, silence)):
             pass
         model, aligner = start
@@ -111,26 +146,51 @@ def command(
                 )
                 advance(1)
 
-            model = train(model, data, aligner.align, plan, jobs=run.jobs, report=report)
+            model = train(model, data, aligner, plan, jobs=run.jobs, report=report)
 
-    if unusable := len(lexicon or ()) and len(lexicon or ()) - len(model.lexicon):
+    if lexicon and (unusable := len(lexicon) - len(model.lexicon)):
         note(f"left out {counted(unusable, 'word')} whose phones are in no training word")
-    provenance = run.provenance(archive.provenance)
+    inputs = {} if aligned is None else {"alignment": aligned.provenance}
+    provenance = run.provenance(archive.provenance, **inputs)
     model = replace(model, decoding=Decoding(word_penalty=word_penalty))
     save_model(run.output, Trained(model, stream.front_end, provenance))
     run.finish(provenance, f"{len(model.mixtures):,} mixtures")
 
 
+def _plan(stream: Stream, units: str, settings: dict[str, Any], *, aligned: bool) -> Options:
+    """The options, with the defaults that depend on the features filled in."""
+    analysis = stream.front_end.analysis
+    if settings["lda"] is None:
+        settings["lda"] = _LIP_LDA if aligned and analysis.get("lip_features") == "dct" else 0
+    if settings["deltas"] is None:
+        settings["deltas"] = 2 if analysis["kind"] == "lips" and not analysis["deltas"] else 0
+    if settings["lda"] and not aligned:
+        raise AsrkitError("--lda needs to know each frame's state. Give --alignment.")
+    if analysis["kind"] == "lips" and not aligned:
+        note("lips train far better from the audio's word times: give --alignment")
+    settings["splice"] = tuple(sorted({round(settings["splice"] * i / 2) for i in range(-2, 3)}))
+    return Options(by_position=units == "position", **settings)
+
+
+def _admit(utterance: Utterance, transcripts: Transcripts, timings: Timings | None) -> None:
+    """Refuse a bad transcript, and pass over a clip whose sound or picture is of no use."""
+    transcripts.words(utterance)
+    hidden = utterance.measures.get("tracking", 1) < _MIN_TRACKING
+    if hidden or (timings and not timings.check(utterance)):
+        cause = "its mouth is mostly hidden" if hidden else "it could not be aligned"
+        note(f"left out utterance {utterance.id}: {cause}")
+        utterance.idle = True
+
+
 def _flat_start(
     data: TrainingData, stream: Stream, lexicon: Lexicon | None, silence: bool
-) -> tuple[Model, EvenAligner] | None:
+) -> tuple[Model, FirstAligner] | None:
     """The starting point; None if utterances had to be dropped, which may change the words."""
     analysis = stream.front_end.analysis
-    loudness = loudness_weights(analysis["kind"], stream.shape[0], analysis["deltas"])
-    endpointer = Endpointer(loudness, stream.rate)
-    survey = survey_corpus(data, endpointer, timing=lexicon is None)
-    model = flat_model(survey, lexicon, frame_rate=stream.rate, silence=silence)
-    aligner = EvenAligner(model, endpointer)
+    level = movement if analysis["kind"] == "lips" else partial(frame_levels, settings=analysis)
+    endpointer = Endpointer(level, stream.rate)
+    model = flat_model(data, lexicon, endpointer, silence=silence)
+    aligner = FirstAligner(model, data, endpointer)
     if data.screen(lambda frames, utterance: aligner.check(frames, words_of(utterance.text))):
         return None
     return model, aligner

@@ -34,7 +34,7 @@ def command(run: Run, source: Path | None) -> None:
         bands = spectra.spectrum.bands
 
         def work(rows: range) -> tuple[Batch, Array]:
-            batch = archive.read(rows, [spectra.reads])
+            batch = archive.read(rows, needs=[spectra.reads])
             for utterance in usable(batch):
                 if utterance.noise:
                     utterance.problem = (

@@ -1,23 +1,28 @@
 """An archive as `train-hmm` reads it: screened once, then streamed on every pass."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from asrkit.archive.reader import Archive
 from asrkit.arrays import Array, offsets_of, split_at
 from asrkit.cli.runner import Run
+from asrkit.cli.timings import Timings
+from asrkit.hmm.corpus import Timing
 from asrkit.text import words_of
 from asrkit.utterance import Utterance, for_each
+
+Item = TypeVar("Item")
 
 
 class TrainingData:
     """The utterances of an archive that have passed every screening."""
 
-    def __init__(self, archive: Archive, run: Run) -> None:
-        self._archive, self._run = archive, run
+    def __init__(self, archive: Archive, run: Run, timings: Timings | None) -> None:
+        self._archive, self._run, self._timings = archive, run, timings
         self._batches = list(archive.batches())
         self._dropped: dict[range, set[int]] = defaultdict(set)  # positions within a batch
 
@@ -29,12 +34,11 @@ class TrainingData:
         failed_before, self._run.done = self._run.failed, 0
         for rows in self._batches:
             lengths = np.diff(self._archive.offsets("features", rows)).tolist()
-            for i, utterance in enumerate(self._archive.read(rows)):
-                if i not in self._dropped[rows]:
-                    for_each([utterance], partial(check, lengths[i]))
-                    self._run.settle([utterance])
-                    if utterance.skipped:
-                        self._dropped[rows].add(i)
+            for i, utterance in self._kept(rows, enumerate(self._archive.read(rows))):
+                utterance.idle = not lengths[i]
+                self._run.settle(for_each([utterance], partial(check, lengths[i])))
+                if utterance.skipped or utterance.idle:
+                    self._dropped[rows].add(i)
         self._run.require_some()
         self._batches = [rows for rows in self._batches if len(self._dropped[rows]) < len(rows)]
         return self._run.failed > failed_before
@@ -43,13 +47,22 @@ class TrainingData:
         """The batch's frames end to end, (frames, dims), and its utterances' offsets."""
         rows = self._batches[batch]
         frames, offsets = self._archive.joined("features", rows)
-        if dropped := self._dropped[rows]:
-            parts = [part for i, part in enumerate(split_at(frames, offsets)) if i not in dropped]
-            return np.concatenate(parts), offsets_of(parts)
-        return frames, offsets
+        if not self._dropped[rows]:
+            return frames, offsets
+        parts = self._kept(rows, split_at(frames, offsets))
+        return np.concatenate(parts), offsets_of(parts)
 
     def transcripts(self, batch: int) -> list[list[str]]:
         """The words of each of the batch's utterances."""
         rows = self._batches[batch]
-        texts = self._archive.column("text", rows)
-        return [words_of(text) for i, text in enumerate(texts) if i not in self._dropped[rows]]
+        return list(map(words_of, self._kept(rows, self._archive.column("text", rows))))
+
+    def timings(self, batch: int) -> list[Timing | None]:
+        """When those words were said, if an alignment was given."""
+        rows = self._batches[batch]
+        if self._timings is None:
+            return [None] * (len(rows) - len(self._dropped[rows]))
+        return list(map(self._timings.of, self._kept(rows, self._archive.read(rows))))
+
+    def _kept(self, rows: range, items: Iterable[Item]) -> list[Item]:
+        return [item for i, item in enumerate(items) if i not in self._dropped[rows]]

@@ -1,10 +1,12 @@
 """Reading and writing audio files."""
 
 import io
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -15,11 +17,24 @@ from asrkit.errors import AsrkitError
 from asrkit.frontend.mixing import headroom_gain
 
 MAX_SECONDS = 4 * 3600
+VIDEO_SUFFIXES = {
+    ".3gp",
+    ".avi",
+    ".flv",
+    ".m4v",
+    ".mkv",
+    ".mov",
+    ".mp4",
+    ".mpeg",
+    ".mpg",
+    ".webm",
+    ".wmv",
+}
+_FFMPEG_SUFFIXES = {*VIDEO_SUFFIXES, ".aac", ".amr", ".m4a", ".wma"}
 SUFFIXES = {
+    *_FFMPEG_SUFFIXES,
     *(".aif", ".aifc", ".aiff", ".au", ".caf", ".flac", ".mp3", ".nist", ".oga", ".ogg"),
     *(".opus", ".rf64", ".sph", ".w64", ".wav", ".wave"),
-    # Listed although libsndfile cannot read them, so that they are reported and not passed over.
-    *(".aac", ".amr", ".m4a", ".webm", ".wma"),
 }
 _MAX_AMPLITUDE = 2.0**32  # floats scaled like 32-bit integers; more would overflow their power
 _END_TOLERANCE = 0.5  # seconds that a segment may run past the recording, as in Kaldi
@@ -41,51 +56,88 @@ def audio_files(folder: Path) -> list[Path]:
     return found
 
 
+class Sound(NamedTuple):
+    """One channel of a recording."""
+
+    samples: Array  # float32, with full scale at 1
+    rate: int  # Hz
+    delay: float = 0.0  # seconds from the start of a video file to that of its sound
+
+
 def sample_rate(path: Path) -> int:
-    """A file's sample rate in Hz."""
+    """A file's sample rate in Hz; 0 for a video without sound."""
+    if path.suffix.lower() in _FFMPEG_SUFFIXES:
+        from asrkit.corpus.video import contents  # imports PyAV
+
+        return contents(path).rate
     with _opened(path) as file:
         return int(file.samplerate)
 
 
 def read_audio(
     path: Path, *, channel: int | None = None, start: float = 0.0, end: float | None = None
-) -> tuple[Array, int]:
-    """One channel from `start` to `end` seconds, as float32 with full scale at 1, and its rate.
+) -> Sound:
+    """One channel from `start` to `end` seconds.
 
     Channels count from 1. The default is the loudest, since a sum can cancel to silence.
     """
-    with _opened(path) as file:
-        rate, seconds = file.samplerate, file.frames / file.samplerate
-        for promised, held in _SHORTFALL.findall(file.extra_info):
-            if int(held) + 1 < int(promised) < _UNKNOWN_SIZE:
-                raise AsrkitError(
-                    f"{path} is cut short: it holds {held} of the {promised} bytes that its "
-                    "header promises. Copy it again."
-                )
-        if not file.frames:
-            raise AsrkitError(f"{path} has no samples, by its header. Record or convert it again.")
-        end = seconds if end is None else end
-        if not start < min(end, seconds) or end > seconds + _END_TOLERANCE:
-            raise AsrkitError(
-                f"{path} lasts {seconds:.2f} s, so it has no segment from {start:g} to {end:g} s. "
-                "Correct the times."
-            )
-        if end - start > MAX_SECONDS:
-            raise AsrkitError(
-                f"{path} is over the limit of {MAX_SECONDS // 3600} hours. Cut it up."
-            )
-        if channel and channel > file.channels:
-            raise AsrkitError(
-                f"{path} has no channel {channel}. Give --channel 1 to {file.channels}."
-            )
-        if start:
-            file.seek(round(start * rate))
-        channels = file.read(round(end * rate) - round(start * rate), "float32", always_2d=True)
+    plain = None if path.suffix.lower() in _FFMPEG_SUFFIXES else _read_plain(path, start, end)
+    channels, rate, delay = plain or _read_with_ffmpeg(path, start, end)
     if not (len(channels) and channels.min() > -_MAX_AMPLITUDE and channels.max() < _MAX_AMPLITUDE):
         raise AsrkitError(f"{path} has NaN or infinite samples, or none. Convert it again.")
+    count = channels.shape[1]
     if channel is None:
-        channel = 1 + (int(channels.var(axis=0).argmax()) if channels.shape[1] > 1 else 0)
-    return np.ascontiguousarray(channels[:, channel - 1]), rate
+        channel = 1 + (int(channels.var(axis=0).argmax()) if count > 1 else 0)
+    if channel > count:
+        raise AsrkitError(f"{path} has no channel {channel}. Give --channel 1 to {count}.")
+    return Sound(np.ascontiguousarray(channels[:, channel - 1]), rate, delay)
+
+
+def _read_plain(path: Path, start: float, end: float | None) -> tuple[Array, int, float] | None:
+    """(samples, channels) by libsndfile; None if a recorder never wrote the header's length."""
+    with _opened(path) as file:
+        if not _cut_short(path, file):
+            if not file.frames:
+                return None
+            span = _span(path, file.frames, file.samplerate, start, end)
+            if span.start:
+                file.seek(span.start)
+            channels = file.read(span.stop - span.start, "float32", always_2d=True)
+            if len(channels) >= 0.95 * (span.stop - span.start):  # an MP3's length may be a guess
+                return channels, file.samplerate, 0.0
+    raise AsrkitError(f"{path} is cut short: it holds less than it should. Copy it again.")
+
+
+def _cut_short(path: Path, file: soundfile.SoundFile) -> bool:
+    if file.format == "NIST":
+        with path.open("rb") as raw:
+            count = re.search(rb"sample_count -i (\d+)", raw.read(1024))
+        return bool(count and int(count[1]) > file.frames)
+    sizes = _SHORTFALL.findall(file.extra_info)
+    lacking = any(int(held) + 1 < int(promised) < _UNKNOWN_SIZE for promised, held in sizes)
+    return lacking or "Junk after the last page" in file.extra_info
+
+
+def _read_with_ffmpeg(path: Path, start: float, end: float | None) -> tuple[Array, int, float]:
+    from asrkit.corpus.video import read_sound  # imports PyAV
+
+    channels, rate, delay = read_sound(path, start, min(end or math.inf, start + MAX_SECONDS + 1))
+    samples = round(start * rate) + len(channels)
+    span = _span(path, samples, rate, start, end)
+    return channels[: span.stop - span.start], rate, delay
+
+
+def _span(path: Path, samples: int, rate: int, start: float, end: float | None) -> slice:
+    seconds = samples / rate
+    end = seconds if end is None else end
+    if not start < min(end, seconds) or end > seconds + _END_TOLERANCE:
+        raise AsrkitError(
+            f"{path} lasts {seconds:.2f} s, so it has no segment from {start:g} to {end:g} s. "
+            "Correct the times."
+        )
+    if end - start > MAX_SECONDS:
+        raise AsrkitError(f"{path} is over the limit of {MAX_SECONDS // 3600} hours. Cut it up.")
+    return slice(round(start * rate), min(round(end * rate), samples))
 
 
 def resample(audio: Array, rate: int, new_rate: int) -> Array:

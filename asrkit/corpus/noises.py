@@ -41,7 +41,7 @@ def _recorded(path: Path, rate: int) -> NoiseSource:
 
     @lru_cache(_CACHED_RECORDINGS)
     def load(file: Path) -> Array:
-        audio, own_rate = read_audio(file)
+        audio, own_rate, _ = read_audio(file)
         if audio.min() == audio.max():
             raise AsrkitError(f"the noise {file} is silent, so it can give no SNR. Remove it.")
         return resample(audio, own_rate, rate)

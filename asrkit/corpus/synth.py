@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asrkit.arrays import Array
+from asrkit.corpus.synth_mouth import FRAME_RATE, draw_mouth
 from asrkit.frontend.mixing import seeded, white_noise
 from asrkit.utterance import Utterance
 
@@ -89,7 +90,9 @@ def synthesize(voice: int, number: int, *, seed: int, rate: int) -> Utterance:
     audio = _render(tracks, pitch * rng.uniform(0.93, 1.07), rate, rng)
     audio *= rng.uniform(0.2, 0.4) / np.abs(audio).max()
     audio += _BACKGROUND * white_noise(rng, len(audio))
-    streams = {"audio": audio.astype(np.float32)}
+    f1, f2, _, voicing, hiss, _ = tracks[:, :: round(1 / (_HOP_SECONDS * FRAME_RATE))]
+    video = draw_mouth(f1 / tract, f2 / tract, voicing, hiss, traits.uniform(0.9, 1.1), rng)
+    streams = {"audio": audio.astype(np.float32), "video": video}
     return Utterance(name, name, speaker, " ".join(words), True, len(audio) / rate, streams=streams)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
+from asrkit.frontend.masks import NATS_PER_DB
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,12 @@ class Features:
         return {name: value for name, value in asdict(self).items() if name not in idle}
 
 
-def loudness_weights(kind: str, dims: int, deltas: int) -> Array:
-    """A vector whose product with a feature vector rises with the frame's log energy: (dims,)."""
-    return (np.arange(dims) < (1 if kind == "mfcc" else dims // (deltas + 1))).astype(np.float32)
+def frame_levels(features: Array, settings: dict[str, Any]) -> Array:
+    """Each frame's mean band level in dB, up to a constant, from features made with `settings`."""
+    bands = settings["bands"]
+    is_mfcc = settings["kind"] == "mfcc"
+    nats = features[:, 0] / bands**0.5 if is_mfcc else features[:, :bands].mean(axis=1)
+    return np.asarray(nats / NATS_PER_DB)
 
 
 @cache

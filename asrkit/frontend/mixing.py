@@ -57,6 +57,13 @@ def _looped(recording: Array, start: int, samples: int) -> Array:
     return np.resize(np.roll(recording, -start), samples)
 
 
+def swinging(noise: Array, rng: np.random.Generator, *, decibels: float, hold: float) -> Array:
+    """Noise that glides between two levels `decibels` apart, every `hold` samples."""
+    phase = np.pi * (np.arange(len(noise)) / hold + rng.uniform(0, 2))
+    level = decibels / 2 * np.tanh(5 * np.sin(phase))
+    return np.asarray((noise - noise.mean()) * 10 ** (level / 20), np.float32)
+
+
 def power(signal: Array) -> float:
     """Mean power without the DC offset."""
     return float(signal.var(dtype=np.float64))

@@ -1,12 +1,11 @@
 """Clean log-mel spectra as a stationary Gaussian process."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from asrkit.arrays import Array
+from asrkit.arrays import Array, fingerprint
 
 MAX_SPAN = 5  # frames on either side that a reconstruction can use
 _MAX_LAG = 2 * MAX_SPAN
@@ -34,8 +33,7 @@ class Prior:
     @property
     def fingerprint(self) -> str:
         """A short name that tells this prior from others."""
-        rounded = np.round(np.vstack([self.mean, self.covariance[0]]) * 1000).astype("<i8")
-        return hashlib.blake2b(rounded.tobytes(), digest_size=4).hexdigest()
+        return fingerprint(np.vstack([self.mean, self.covariance[0]]))
 
     def window_covariance(self, frames: int) -> Array:
         """The covariance of consecutive frames laid end to end: (frames * bands,) squared."""

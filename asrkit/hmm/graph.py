@@ -9,7 +9,7 @@ from asrkit.arrays import Array, offsets_of
 from asrkit.hmm.jit import kernel
 from asrkit.hmm.model import Model
 
-_ENTRY, _EXIT = -1, -2  # in a template, the network nodes before and after the word
+ENTRY, EXIT = -1, -2  # in a template, the network nodes before and after the word
 
 
 class Graph(NamedTuple):
@@ -40,8 +40,8 @@ class Templates(NamedTuple):
     step: Array  # (nodes,)
     mixture: Array  # (nodes,)
     first_arc: Array  # (words + 1,)
-    source: Array  # (arcs,): counted within the word, or _ENTRY
-    target: Array  # (arcs,): counted within the word, or _EXIT
+    source: Array  # (arcs,): counted within the word, or ENTRY
+    target: Array  # (arcs,): counted within the word, or EXIT
     weight: Array  # (arcs,)
     mixture_count: int
 
@@ -73,7 +73,7 @@ def build_templates(
         arcs: list[tuple[int, int, float]] = []
         base = 0
         for units in variants:
-            leaving = [(_ENTRY, 0.0)]
+            leaving = [(ENTRY, 0.0)]
             for slot, unit in enumerate(units):
                 size, entering, leaving = len(model.units[unit]), leaving, []
                 places += [(word, slot, unit, first_state[unit] + i) for i in range(size)]
@@ -85,7 +85,7 @@ def build_templates(
                     else:
                         arcs.append((base + i, base + j, weight))
                 base += size
-            arcs += [(node, _EXIT, weight) for node, weight in leaving]
+            arcs += [(node, EXIT, weight) for node, weight in leaving]
         word_arcs.append(arcs)
     found = Places(*np.array(places).T.copy())
     return _pack(model, found, word_arcs), found
@@ -140,9 +140,9 @@ def expand(templates: Templates, junctions: int, arcs: Array, weights: Array) ->
             link += 1
             continue
         for i in range(templates.first_arc[word], templates.first_arc[word + 1]):
-            enters = templates.source[i] == _ENTRY
+            enters = templates.source[i] == ENTRY
             source[link] = before if enters else node + templates.source[i]
-            target[link] = after if templates.target[i] == _EXIT else node + templates.target[i]
+            target[link] = after if templates.target[i] == EXIT else node + templates.target[i]
             weight[link] = templates.weight[i] + (weights[arc] if enters else 0.0)
             link += 1
         for i in range(templates.first_node[word], templates.first_node[word + 1]):

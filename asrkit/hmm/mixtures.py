@@ -19,6 +19,13 @@ class Mixtures:
     means: Array  # (mixtures, gaussians, dims)
     variances: Array  # (mixtures, gaussians, dims)
 
+    @classmethod
+    def alike(cls, count: int, mean: Array, variance: Array) -> "Mixtures":
+        """Mixtures that all consist of the same one Gaussian."""
+        return cls(np.ones((1, 1)), mean[None, None], variance[None, None]).take(
+            np.zeros(count, int)
+        )
+
     def __len__(self) -> int:
         return len(self.weights)
 

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from asrkit.arrays import Array
+from asrkit.arrays import Array, fingerprint
 from asrkit.errors import AsrkitError
 from asrkit.hmm.emissions import Scorer, pack
 from asrkit.hmm.lexicon import SILENCE, Lexicon, Pronunciation
 from asrkit.hmm.mixtures import Mixtures
+from asrkit.hmm.transforms import Transform
 
 ANYWHERE = ""
 _MAX_FEATURE = 1e12  # its square, over a small variance, still fits a float32
@@ -48,19 +48,6 @@ def left_to_right(stay: Array) -> Array:
     return np.asarray(transitions)
 
 
-class Transform(NamedTuple):
-    """An affine map of a frame and its neighbours, applied before the mixtures score it."""
-
-    offsets: Array  # (taps,): the frames to splice, relative to the current one
-    matrix: Array  # (taps * dims in + 1, dims out): the last row is the bias
-
-    def __call__(self, frames: Array) -> Array:
-        rows = np.clip(np.arange(len(frames))[:, None] + self.offsets, 0, len(frames) - 1)
-        return np.asarray(
-            frames[rows].reshape(len(frames), -1) @ self.matrix[:-1] + self.matrix[-1]
-        )
-
-
 @dataclass(frozen=True)
 class Decoding:
     """How grammar and sound are weighed. Penalties are in nats, for each word or phone."""
@@ -90,6 +77,11 @@ class Model:
     def scorer(self) -> Scorer:
         """The mixtures, packed for the kernels."""
         return pack(self.mixtures)
+
+    @property
+    def fingerprint(self) -> str:
+        """A short name that tells this model from others."""
+        return fingerprint(self.mixtures.means[:, 0])
 
     @cached_property
     def first_state(self) -> Array:

@@ -33,7 +33,7 @@ class Vocabulary:
         transition_weight: float,
     ) -> None:
         self.model = model
-        self._pause = None if model.silence is None else len(labels)
+        self.pause = None if model.silence is None else len(labels)
         if model.silence is not None:
             labels, variants = [*labels, SILENCE], [*variants, [[model.silence]]]
         self.labels = labels
@@ -58,11 +58,13 @@ class Vocabulary:
         ]
         return cls(model, model.phones, variants, transition_weight)
 
-    def graph(self, nodes: int, arcs: list[tuple[int, int, int]], weights: list[float]) -> Graph:
+    def spell(
+        self, nodes: int, arcs: list[tuple[int, int, int]], weights: list[float]
+    ) -> "Spelled":
         """Spell out a network, allowing a pause at its start and after every word."""
-        if self._pause is not None:
+        if self.pause is not None:
             pauses = sorted({0, *(target for _, target, word in arcs if word >= 0)})
-            arcs = arcs + [(node, node, self._pause) for node in pauses]
+            arcs = arcs + [(node, node, self.pause) for node in pauses]
             weights = weights + [0.0] * len(pauses)
         table = np.array(arcs, np.int64).reshape(-1, 3)
         if (size := self._sizes[table[:, 2]].sum()) > MAX_GRAPH_NODES:
@@ -70,7 +72,17 @@ class Vocabulary:
                 f"the search graph would have {size:,} states, over the limit of "
                 f"{MAX_GRAPH_NODES:,}. Use a smaller grammar or shorter utterances."
             )
-        return expand(self.templates, nodes, table, np.array(weights, np.float64))
+        graph = expand(self.templates, nodes, table, np.array(weights, np.float64))
+        return Spelled(self, graph, arcs, weights)
+
+
+class Spelled(NamedTuple):
+    """A graph, and the network that it spells out."""
+
+    vocabulary: Vocabulary
+    graph: Graph
+    arcs: list[tuple[int, int, int]]  # source, target and word, pauses included
+    weights: list[float]
 
 
 def check_known(model: Model, words: list[str]) -> None:

@@ -1,14 +1,15 @@
 """Decoding and forced alignment of one utterance at a time."""
 
 import math
+from functools import cached_property
 
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
-from asrkit.hmm.graph import Graph
 from asrkit.hmm.model import Model
 from asrkit.hmm.network import EMPTY, Network, bigram, word_loop
-from asrkit.hmm.paths import StatePath, Vocabulary
+from asrkit.hmm.paths import Spelled, StatePath, Vocabulary
 from asrkit.hmm.search import TRELLIS_CELLS, best_path
+from asrkit.hmm.trellis import Backwards, Trellis
 from asrkit.text import word_key
 
 MAX_SEARCH_CELLS = 10**11  # frames times states: minutes of work, and about a gigabyte
@@ -37,15 +38,15 @@ class Decoder:
             if model.phone_bigram is None:
                 raise AsrkitError("a whole-word model has no phones. Train one with --lexicon.")
             network = bigram(model.phones, model.phone_bigram)
-            self._vocabulary = Vocabulary.of_phones(model, transition_weight)
+            vocabulary = Vocabulary.of_phones(model, transition_weight)
             stored = model.decoding.phone_penalty, model.decoding.phone_lm_weight
         else:
             network = network or word_loop(model.vocabulary)
-            self._vocabulary = Vocabulary.of_words(model, network.words, transition_weight)
+            vocabulary = Vocabulary.of_words(model, network.words, transition_weight)
             stored = model.decoding.word_penalty, model.decoding.lm_weight
         penalty = stored[0] if penalty is None else penalty
         lm_weight = stored[1] if lm_weight is None else lm_weight
-        self._graph = self._vocabulary.graph(
+        self._spelled = vocabulary.spell(
             network.nodes,
             [(arc.source, arc.target, arc.word) for arc in network.arcs],
             [lm_weight * a.weight - penalty * (a.word != EMPTY) for a in network.arcs],
@@ -53,7 +54,15 @@ class Decoder:
 
     def decode(self, features: Array) -> StatePath | None:
         """The best path for features of shape (frames, dims); None if they are too few for any."""
-        return _search(self._vocabulary, self._graph, features)
+        return _search(self._spelled, features)
+
+    def trellis(self, features: Array, trust: Array | None = None) -> Trellis:
+        """The scores of all sentences, for N-best lists and rescoring."""
+        return Trellis(self._backwards, features, trust)
+
+    @cached_property
+    def _backwards(self) -> Backwards:
+        return Backwards(self._spelled)
 
 
 class Aligner:
@@ -67,8 +76,8 @@ class Aligner:
     def align(self, features: Array, words: list[str]) -> StatePath:
         """The best path through `words` for features of shape (frames, dims)."""
         arcs = [(i, i + 1, self._index[word_key(word)]) for i, word in enumerate(words)]
-        graph = self.vocabulary.graph(len(words) + 1, arcs, [0.0] * len(words))
-        if (path := _search(self.vocabulary, graph, features)) is None:
+        spelled = self.vocabulary.spell(len(words) + 1, arcs, [0.0] * len(words))
+        if (path := _search(spelled, features)) is None:
             raise AsrkitError(too_short(len(features), words))
         return path
 
@@ -81,7 +90,8 @@ def too_short(frames: int, words: list[str]) -> str:
     )
 
 
-def _search(vocabulary: Vocabulary, graph: Graph, features: Array) -> StatePath | None:
+def _search(spelled: Spelled, features: Array) -> StatePath | None:
+    vocabulary, graph = spelled.vocabulary, spelled.graph
     if len(features) * len(graph.stay) > MAX_SEARCH_CELLS:
         raise AsrkitError(
             f"{len(features):,} frames times {len(graph.stay):,} states is over the limit of "

@@ -30,10 +30,7 @@ def best_path(
     blocks = (count + block - 1) // block
     scores = np.empty((block + 1, nodes), np.float64)
     saved = np.empty((blocks + 1, nodes), np.float64)
-    for node in range(nodes):
-        saved[0, node] = -np.inf
-    saved[0, 0] = 0
-    _join(graph, saved[0])
+    _start(graph, saved[0])
     for i in range(blocks):
         part = frames[i * block : (i + 1) * block]
         _forward(graph, log_likelihoods(scorer, part, graph.mixtures), saved[i], scores)
@@ -56,6 +53,23 @@ def best_path(
             node = _predecessor(graph, scores[t], node)
             begins[i * block + t] = node < graph.junctions
     return score, path, begins
+
+
+@kernel
+def all_scores(graph: Graph, emissions: Array) -> Array:
+    """The best score of being in each node after each number of frames: (frames + 1, nodes)."""
+    scores = np.empty((len(emissions) + 1, len(graph.stay)), np.float64)
+    _start(graph, scores[0])
+    _forward(graph, emissions, scores[0], scores)
+    return scores
+
+
+@kernel
+def _start(graph: Graph, scores: Array) -> None:
+    for node in range(len(scores)):
+        scores[node] = -np.inf
+    scores[0] = 0
+    _join(graph, scores)
 
 
 @kernel

@@ -1,31 +1,20 @@
 """One pass over the training corpus: align, or reuse the last alignment, and accumulate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import IO, Protocol
+from typing import IO
 
 import numpy as np
 
 from asrkit.arrays import Array, split_at
+from asrkit.hmm.corpus import Corpus
 from asrkit.hmm.emissions import accumulate
 from asrkit.hmm.lexicon import SILENCE
 from asrkit.hmm.model import Model
 from asrkit.parallel import ordered_map
 
-# From an utterance's features and words to its state in each frame.
-Align = Callable[[Array, list[str]], Array]
-
-
-class Corpus(Protocol):
-    """Transcribed utterances in batches that can be read again and again."""
-
-    def __len__(self) -> int: ...
-
-    def features(self, batch: int) -> tuple[Array, Array]:
-        """The batch's float32 frames end to end, (frames, dims), and its utterances' offsets."""
-
-    def transcripts(self, batch: int) -> list[list[str]]:
-        """The words of each of the batch's utterances."""
+# From a batch's number and its utterances' features to each one's state in each frame.
+Align = Callable[[int, list[Array]], Iterable[Array]]
 
 
 @dataclass
@@ -54,8 +43,7 @@ def run_pass(
         frames, offsets = corpus.features(batch)
         if states is None:
             assert align is not None
-            parts = map(align, split_at(frames, offsets), corpus.transcripts(batch))
-            states = np.concatenate(list(parts), dtype=np.int32)
+            states = np.concatenate(list(align(batch, split_at(frames, offsets))), dtype=np.int32)
         return states, _accumulate(model, frames, offsets, states)
 
     alignments.seek(0)

@@ -1,0 +1,120 @@
+"""Reading and writing video files, and other formats that only FFmpeg's libraries decode.
+
+Times are in seconds from the start of the file, whichever of its streams comes first.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+
+from asrkit.arrays import Array
+from asrkit.errors import AsrkitError
+
+_MAX_SIDE = 640  # pixels; larger pictures are scaled down as they are decoded
+_RUN_UP = 1.0  # seconds decoded before a segment, since seeking is coarse
+_LUMA_FIRST = {"gray", "nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
+
+
+class Contents(NamedTuple):
+    """What a file holds."""
+
+    has_picture: bool
+    rate: int  # of the sound in Hz; 0 if there is none
+    seconds: float
+
+
+def contents(path: Path) -> Contents:
+    """Look at a file's streams without decoding them."""
+    with _opened(path) as file:
+        still = av.stream.Disposition.attached_pic  # an album's cover
+        has_picture = any(not stream.disposition & still for stream in file.streams.video)
+        rate = file.streams.audio[0].rate if file.streams.audio else 0
+        return Contents(has_picture, rate, (file.duration or 0) / av.time_base)
+
+
+def read_sound(path: Path, start: float, end: float) -> tuple[Array, int, float]:
+    """Part of the first sound track as float32 (samples, channels), its rate, and when it begins.
+
+    `start` and `end` count from that beginning.
+    """
+    with _opened(path) as file:
+        if not file.streams.audio:
+            raise AsrkitError(f"{path} has no sound track. Give a file with sound.")
+        stream, to_float = file.streams.audio[0], av.AudioResampler("fltp")
+        zero = float((stream.start_time or 0) * (stream.time_base or 0))
+        if start > _RUN_UP:
+            file.seek(int((zero + start - _RUN_UP) * av.time_base))
+        frames = []
+        for frame in file.decode(stream):
+            if (frame.time or 0) - zero > end:
+                break
+            frames += to_float.resample(frame)
+        if not frames:
+            raise AsrkitError(f"{path} has no samples from {start:g} s on. Check the file.")
+        samples = np.concatenate([frame.to_ndarray() for frame in frames], axis=1).T
+        skip = round((start + zero - (frames[0].time or zero)) * frames[0].rate)
+        return samples[max(skip, 0) :], frames[0].rate, zero - _origin(file)
+
+
+def read_pictures(path: Path, start: float, end: float) -> Iterator[tuple[float, Array]]:
+    """Each frame shown between two times: its time after `start`, and its upright grey levels."""
+    with _opened(path) as file:
+        if not file.streams.video:
+            raise AsrkitError(f"{path} has no picture. Give a video file.")
+        stream, zero = file.streams.video[0], _origin(file) + start
+        stream.codec_context.thread_count = 1  # the jobs share out the cores
+        if start > _RUN_UP:
+            file.seek(int((zero - _RUN_UP) * av.time_base))
+        aspect = float(stream.sample_aspect_ratio or 1)
+        for number, frame in enumerate(file.decode(stream)):
+            time = number / float(stream.guessed_rate or 25) if frame.pts is None else frame.time
+            if time - zero >= end - start:
+                return
+            if time - zero > -0.1:
+                yield time - zero, np.rot90(_grey(frame, aspect), round(frame.rotation / 90))
+
+
+def write_pictures(path: Path, frames: Array, rate: float) -> None:
+    """Write grey frames, (frames, height, width), losslessly to a Matroska file."""
+    with av.open(path, "w") as file:
+        stream = file.add_stream("ffv1", round(rate))
+        stream.height, stream.width, stream.pix_fmt = frames.shape[1], frames.shape[2], "gray"
+        for picture in frames:
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
+        file.mux(stream.encode())
+
+
+def _grey(frame: av.VideoFrame, aspect: float) -> Array:
+    """Square pixels of luma. Taking the decoder's own plane is much faster than converting."""
+    shrink = max(1, frame.width * aspect / _MAX_SIDE, frame.height / _MAX_SIDE)
+    width, height = round(frame.width * aspect / shrink), round(frame.height / shrink)
+    if (width, height) != (frame.width, frame.height) or frame.format.name not in _LUMA_FIRST:
+        frame = frame.reformat(width, height, "gray", interpolation="AREA")
+    plane = frame.planes[0]
+    rows = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)  # type: ignore[call-overload]
+    return np.array(rows[:height, :width])
+
+
+def _origin(file: av.container.InputContainer) -> float:
+    return (file.start_time or 0) / av.time_base
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[av.container.InputContainer]:
+    try:
+        # A playlist under a video's name must not make FFmpeg open other files or addresses.
+        with (
+            path.open("rb") as raw,
+            av.open(raw, "r", options={"protocol_whitelist": "none"}) as file,
+        ):
+            yield file
+    except av.FFmpegError as error:
+        raise AsrkitError(
+            f"cannot decode {path}: {error.strerror}. Copy or convert it again."
+        ) from error
+    except OSError as error:
+        raise AsrkitError(f"cannot read {path}: {error.strerror}. Check the path.") from error

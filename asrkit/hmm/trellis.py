@@ -1,0 +1,201 @@
+"""Exact N-best lists, and the exact score of any sentence, from one forward pass.
+
+Sentences grow backwards from their last word. The forward scores tell exactly how well each
+ending can be completed, so a best-first search meets whole sentences in order of score.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from asrkit.arrays import Array
+from asrkit.errors import AsrkitError
+from asrkit.hmm.emissions import log_likelihoods
+from asrkit.hmm.graph import ENTRY, EXIT
+from asrkit.hmm.jit import kernel
+from asrkit.hmm.network import EMPTY
+from asrkit.hmm.paths import Spelled
+from asrkit.hmm.search import all_scores
+from asrkit.text import word_key
+
+MAX_CELLS = 1 << 26  # frames times states: 512 MB
+_DEPTH_BONUS = 1e-6  # nats; among equal scores, finishing a sentence beats starting another
+
+Sentence = tuple[str, ...]
+# By junction, the best score of going on from there after t frames: (frames + 1,).
+_Remainders = dict[int, Array]
+
+
+class Backwards:
+    """A graph's network, indexed by where its arcs end."""
+
+    def __init__(self, spelled: Spelled) -> None:
+        graph, vocabulary = spelled.graph, spelled.vocabulary
+        self.spelled = spelled
+        self.labels = vocabulary.labels
+        self.words = {word_key(label): i for i, label in enumerate(self.labels)}
+        self.arcs: dict[tuple[int, int], list[tuple[int, float]]] = defaultdict(list)
+        for (source, target, word), weight in zip(spelled.arcs, spelled.weights, strict=True):
+            self.arcs[target, word].append((source, weight))
+        # For each junction, the nodes where words end before it: nodes, weights and words.
+        self.endings: dict[int, tuple[Array, Array, list[int]]] = {}
+        for junction in range(graph.junctions):
+            arcs = np.arange(*graph.first_arc[junction : junction + 2])
+            arcs = arcs[graph.source[arcs] >= graph.junctions]
+            words = vocabulary.places.word[graph.origin[graph.source[arcs]]]
+            if len(arcs := arcs[words != vocabulary.pause]):
+                spoken = words[words != vocabulary.pause].tolist()
+                self.endings[junction] = graph.source[arcs], graph.weight[arcs], spoken
+        templates = vocabulary.templates
+        columns = np.zeros(templates.mixture_count, np.int64)
+        columns[graph.mixtures] = np.arange(len(graph.mixtures))
+        self.templates = []  # each word's arguments for `_step_back`
+        for word in range(len(self.labels)):
+            nodes, links = (
+                slice(*x[word : word + 2]) for x in (templates.first_node, templates.first_arc)
+            )
+            by_node = (
+                templates.stay[nodes],
+                templates.step[nodes],
+                columns[templates.mixture[nodes]],
+            )
+            by_arc = templates.source[links], templates.target[links], templates.weight[links]
+            self.templates.append((*by_node, *by_arc))
+
+
+class Trellis:
+    """One utterance's scores in a graph. `trust`, (frames,), scales each frame's evidence."""
+
+    def __init__(self, network: Backwards, features: Array, trust: Array | None = None) -> None:
+        graph, model = network.spelled.graph, network.spelled.vocabulary.model
+        if len(features) * len(graph.stay) > MAX_CELLS:
+            raise AsrkitError(
+                f"{len(features):,} frames times {len(graph.stay):,} states is over the limit of "
+                f"{MAX_CELLS:,} for N-best lists. Cut the recording into shorter utterances."
+            )
+        self._network = network
+        self._emissions = log_likelihoods(
+            model.scorer, model.observations(features), graph.mixtures
+        )
+        if trust is not None:
+            self._emissions *= trust[:, None]
+        scores = all_scores(graph, self._emissions)
+        # How far the best sentence falls short of the best state in every frame, in nats.
+        self.shortfall = float(
+            self._emissions.max(axis=1).sum(dtype=float) - scores[-1, graph.junctions - 1]
+        )
+        self._ended = {
+            j: (scores[:, nodes] + weights).T.copy()
+            for j, (nodes, weights, _) in network.endings.items()
+        }
+        finished = self._impossible()
+        finished[-1] = 0
+        self._endings: dict[tuple[int, ...], _Remainders] = {
+            (): self._closed({graph.junctions - 1: finished})
+        }
+
+    def best(self, count: int) -> dict[Sentence, float]:
+        """Up to `count` distinct sentences with their scores, best first."""
+        labels = self._network.labels
+        return {
+            tuple(labels[w] for w in words): score for words, score in islice(self._ranked(), count)
+        }
+
+    def score(self, sentence: Sentence) -> float:
+        """The score of a sentence's best path; -inf if the grammar or the frames forbid it."""
+        return self._whole(tuple(self._network.words[word_key(word)] for word in sentence))
+
+    def _ranked(self) -> Iterator[tuple[tuple[int, ...], float]]:
+        queue: list[tuple[float, bool, tuple[int, ...]]] = [(0.0, True, ())]
+        while queue:
+            _, growing, words = heapq.heappop(queue)
+            if not growing:
+                yield words, self._whole(words)
+                continue
+            bonus = _DEPTH_BONUS * (len(words) + 1)
+            if (whole := self._whole(words)) > -np.inf:
+                heapq.heappush(queue, (-whole - bonus, False, words))
+            before: dict[int, float] = {}
+            for junction, remainder in self._remainders(words).items():
+                if junction in self._ended:
+                    scores = (self._ended[junction] + remainder).max(axis=1).tolist()
+                    for word, score in zip(self._network.endings[junction][2], scores, strict=True):
+                        if score > before.get(word, -np.inf):
+                            before[word] = score
+            for word, score in before.items():
+                heapq.heappush(queue, (-score - bonus, True, (word, *words)))
+
+    def _whole(self, words: tuple[int, ...]) -> float:
+        remainders = self._remainders(words)
+        return float(remainders[0][0]) if 0 in remainders else -np.inf
+
+    def _remainders(self, words: tuple[int, ...]) -> _Remainders:
+        """The scores of a sentence's ending, built on the longest ending that is known."""
+        known = next(i for i in range(len(words) + 1) if words[i:] in self._endings)
+        for i in reversed(range(known)):
+            earlier: _Remainders = defaultdict(self._impossible)
+            for junction, remainder in self._endings[words[i + 1 :]].items():
+                self._say(words[i], junction, remainder, earlier)
+            self._endings[words[i:]] = self._closed(dict(earlier))
+        return self._endings[words]
+
+    def _closed(self, remainders: _Remainders) -> _Remainders:
+        """Add what can come before without a word: pauses, and empty arcs from lower junctions."""
+        pending, pause = set(remainders), self._network.spelled.vocabulary.pause
+        while pending:
+            pending.remove(junction := max(pending))
+            if pause is not None:
+                self._say(pause, junction, remainders[junction], remainders)
+            for source, weight in self._network.arcs.get((junction, EMPTY), ()):
+                through = remainders[junction] + weight
+                remainders[source] = np.maximum(through, remainders.get(source, through))
+                pending.add(source)
+        return remainders
+
+    def _say(self, word: int, junction: int, after: Array, into: _Remainders) -> None:
+        for source, weight in self._network.arcs.get((junction, word), ()):
+            _step_back(*self._network.templates[word], weight, self._emissions, after, into[source])
+
+    def _impossible(self) -> Array:
+        return np.full(len(self._emissions) + 1, -np.inf)
+
+
+@kernel
+def _step_back(
+    stay: Array,
+    step: Array,
+    column: Array,
+    source: Array,
+    target: Array,
+    weight: Array,
+    entry_weight: float,
+    emissions: Array,
+    after: Array,
+    before: Array,
+) -> None:
+    """Raise `before` to the scores of saying one word, given by its template, and then `after`.
+
+    For a word that loops, the two are one array.
+    """
+    size = len(stay)
+    onward, emitted = np.empty(size + 1, np.float64), np.empty(size, np.float64)
+    for node in range(size):
+        onward[node] = -np.inf
+    for t in range(len(emissions), 0, -1):
+        for arc in range(len(source)):
+            if target[arc] == EXIT:
+                onward[source[arc]] = max(onward[source[arc]], weight[arc] + after[t])
+        for node in range(size):
+            emitted[node] = onward[node] + emissions[t - 1, np.uint64(column[node])]
+        for node in range(size - 1):
+            onward[node] = max(emitted[node] + stay[node], emitted[node + 1] + step[node + 1])
+        onward[size - 1] = emitted[size - 1] + stay[size - 1]
+        for arc in range(len(source)):
+            if source[arc] == ENTRY:
+                through = entry_weight + weight[arc] + emitted[target[arc]]
+                before[t - 1] = max(before[t - 1], through)
+            elif target[arc] != EXIT:
+                onward[source[arc]] = max(onward[source[arc]], weight[arc] + emitted[target[arc]])
