@@ -10,17 +10,20 @@ installed := $(VENV)/installed
 endif
 
 # The recipes run in their own folders, so the paths that they are given must be absolute.
-corpora := $(abspath $(or $(CORPORA),corpora))
-work = $(abspath $(or $(WORK),work/$@))
-recipe = ASRKIT='$(ASRKIT)' CORPORA=$(corpora) WORK=$(work) --no-print-directory
+absolute = $(abspath $(patsubst ~/%,$(HOME)/%,$(1)))
+corpora := $(call absolute,$(or $(CORPORA),corpora))
+work = $(call absolute,$(or $(WORK),work/$@))
+command := $(foreach word,$(ASRKIT),$(if $(and $(findstring /,$(word)),$(wildcard $(word))),$(call absolute,$(word)),$(word)))
+recipe = ASRKIT='$(command)' CORPORA=$(corpora) WORK=$(work) --no-print-directory
 
-.PHONY: help install demo an4 tune bench test lint docs
+.PHONY: help install demo an4 grid tune bench test lint docs
 .DELETE_ON_ERROR:
 
 help:
 	@echo 'make demo     every stage on synthetic digits, with no download'
 	@echo 'make test     the tests; with CORPORA=DIR, also those on real speech'
 	@echo 'make an4      the AN4 recipe; CORPORA=DIR says where the corpus is, or goes'
+	@echo 'make grid     the audio-visual recipe, likewise'
 	@echo 'make tune     settings compared on held-out AN4 training speakers'
 	@echo 'make bench    speed, beside Kaldi'
 	@echo 'make lint     ruff and mypy'
@@ -39,7 +42,7 @@ $(VENV)/dev-installed: $(VENV)/installed
 	$(bin)/pip install --quiet --editable '.[dev]'
 	@touch $@
 
-demo an4: $(installed)
+demo an4 grid: $(installed)
 	@$(MAKE) -C examples/$@ $(recipe)
 
 tune: $(installed)
@@ -47,10 +50,10 @@ tune: $(installed)
 
 bench: $(VENV)/installed
 	@$(MAKE) -C benchmarks PYTHON=$(bin)/python $(recipe) \
-	  $(if $(KALDI),KALDI=$(abspath $(KALDI))) $(if $(PEER),PEER=$(abspath $(PEER)))
+	  $(if $(KALDI),KALDI=$(call absolute,$(KALDI))) $(if $(PEER),PEER=$(call absolute,$(PEER)))
 
 test: $(VENV)/dev-installed
-	CORPORA=$(abspath $(CORPORA)) $(bin)/pytest -q
+	CORPORA=$(call absolute,$(CORPORA)) $(bin)/pytest -q
 
 lint: $(VENV)/dev-installed
 	$(bin)/ruff check .

@@ -5,6 +5,8 @@ ASRKIT ?= asrkit
 WORK ?= work
 NOISES ?= white
 SNRS ?= clean,20,15,10,5,0
+DEV_NOISES ?= white pink
+DEV_SNRS ?= clean,15,10,5,0,-5,-10,-15
 SYSTEMS ?= baseline paper
 
 # make 3.81 has no .SHELLFLAGS.
@@ -28,26 +30,42 @@ $(WORK)/stamps/%:
 quoted = '$(subst ','\'',$(strip $(subst $(WORK)/,,$(1))))'
 settings = $(call stamp,$(1),$(call checksum,echo $(call quoted,$(2))))
 
-# $(call contents,NAME,PATHS): one that changes when a file under PATHS, or one that a wav.scp
-# there names, is added, removed or modified.
+# $(call contents,NAME,PATHS): one that changes when a file under PATHS, or one that a .scp
+# file there names, is added, removed or modified, even if its date goes back.
 describe := $(if $(shell stat -c %s . 2>/dev/null),stat -Lc '%n %s %y',stat -Lf '%N %z %Fm')
-named_in = sed -e 's/^[^[:space:]]*[[:space:]]*//' -e 's/[[:space:]]*$$//' $(1)/wav.scp
-listing = (cd $(1) && find -L . -type f -exec $(describe) {} + | sort) || $(describe) $(1); \
-  for from in . $(1); do $(call named_in,$(1)) | tr '\n' '\0' | (cd $$from && xargs -0 $(describe)); done;
-contents = $(call stamp,$(1),$(call checksum,$(foreach path,$(2),$(call listing,$(path))) :))
+named_in = sed -e 's/^[^[:space:]]*[[:space:]]*//' -e 's/[[:space:]]*$$//' $(1)/*.scp | tr '\n' '\0'
+listing = (cd $(1) && find -L . -type f ! -path '*/.*' -exec $(describe) {} + | sort) || \
+  $(describe) $(1) | cut -d' ' -f2-; \
+  for from in . $(1); do $(call named_in,$(1)) | (cd $$from && xargs -0 $(describe)); done;
+contents = $(call stamp,$(1),$(call checksum,export TZ=UTC0 LC_ALL=C; \
+  $(foreach path,$(2),$(call listing,$(path))) :))
 
-# A recipe that sets no TRAIN or TEST gives its own rule for the archive.
+# $(call depends,NAME,OPTIONS): prerequisites for some options and for the files that they name.
+named = $(filter-out | -%,$(subst =, ,$(1)))
+files_among = $(shell for word in $(foreach word,$(1),$(call quoted,$(word))); do \
+  test -f "$$word" && echo "$$word"; done)
+depends = $(call settings,$(1),$(2)) $(filter $(WORK)/%,$(call named,$(2))) \
+  $(call contents,files-of-$(1),$(call files_among,$(filter-out $(WORK)/%,$(call named,$(2)))))
+
+# A recipe that sets no TRAIN, DEV or TEST gives its own rule for the archive.
 define import_rule
 $(WORK)/$(1).h5: $(call contents,$(1),$(2)) $(call settings,import-$(1),$(IMPORT_OPTIONS))
 	$$(ASRKIT) import $(2) $$(IMPORT_OPTIONS) -o $$@
 endef
 $(if $(TRAIN),$(eval $(call import_rule,train,$(TRAIN))))
+$(if $(DEV),$(eval $(call import_rule,dev,$(DEV))))
 $(if $(TEST),$(eval $(call import_rule,test,$(TEST))))
 
-mixing = $(addprefix --noise ,$(NOISES)) --snr $(SNRS) $(ADD_NOISE_OPTIONS)
-$(WORK)/data/test-conditions.h5: $(WORK)/test.h5 $(call settings,mixing,$(mixing)) \
-    $(call contents,noises,$(filter-out white pink,$(NOISES)))
-	$(ASRKIT) add-noise $< $(mixing) -o $@
+# $(eval $(call noisy,TARGET,SOURCE,NOISES,OPTIONS)) adds noise to an archive.
+define noisy
+$(1): $(2) $(call settings,mixing-$(basename $(notdir $(1))),$(3) $(4)) $(filter $(WORK)/%,$(3)) \
+    $(call contents,noises-$(basename $(notdir $(1))),$(filter-out white pink $(WORK)/%,$(3)))
+	$$(ASRKIT) add-noise $$< $(addprefix --noise ,$(3)) $(4) -o $$@
+endef
+test_mixing = --snr $(SNRS) $(ADD_NOISE_OPTIONS)
+dev_mixing = --snr $(DEV_SNRS) --seed 1
+$(eval $(call noisy,$(WORK)/data/test-conditions.h5,$(WORK)/test.h5,$(NOISES),$(test_mixing)))
+$(eval $(call noisy,$(WORK)/data/dev-conditions.h5,$(WORK)/dev.h5,$(DEV_NOISES),$(dev_mixing)))
 
 spectrum_stamp := $(call settings,spectrum,$(SPECTRUM_OPTIONS))
 feature_stamp := $(call settings,features,$(FEATURE_OPTIONS))
@@ -65,23 +83,20 @@ $(WORK)/train.features.h5: $(WORK)/train.logmel.h5 $(feature_stamp)
 $(WORK)/prior.h5: $(WORK)/train.logmel.h5
 	$(ASRKIT) train-prior $< -o $@
 
-# $(eval $(call model,NAME,OPTIONS)) trains $(WORK)/NAME.h5.
+# $(eval $(call model,NAME,OPTIONS,FEATURES)) trains $(WORK)/NAME.h5, by default on the audio.
 define model
-$(WORK)/$(1).h5: $(WORK)/train.features.h5 $(LEXICON) \
-    $(call settings,model-$(1),$(notdir $(LEXICON)) $(2)) \
-    $(call contents,lexicon,$(filter-out $(WORK)/%,$(LEXICON)))
+$(WORK)/$(1).h5: $(or $(3),$(WORK)/train.features.h5) $(call depends,model-$(1),$(LEXICON) $(2))
 	$$(ASRKIT) train-hmm $$< $(addprefix --lexicon ,$(LEXICON)) $(2) -o $$@
 endef
 
 # $(eval $(call system,NAME,STAGES,DECODE OPTIONS)) decodes any $(WORK)/data/SET.h5 into
-# $(WORK)/NAME/SET.hyp.h5. STAGES, joined by |, enhance the log-mel and may be empty. Every
-# word of STAGES and DECODE OPTIONS that lies under $(WORK), or is a file, is a prerequisite.
-chain = $(if $(strip $(1)),$(1) |) featurize $(FEATURE_OPTIONS) | decode $(2)
+# $(WORK)/NAME/SET.hyp.h5. STAGES, joined by |, enhance the log-mel and may be empty.
+front_end = $(if $(strip $(1)),$(1) |) featurize $(FEATURE_OPTIONS)
+chain = $(front_end) | decode $(2)
+piped = $(ASRKIT) $(subst |,| $(ASRKIT),$(strip $(1)))
 define system
-$(WORK)/$(1)/%.hyp.h5: $(WORK)/logmel/%.h5 $(filter $(WORK)/%,$(2) $(3)) \
-    $(shell for word in $(filter-out | -%,$(2) $(3)); do test -f $$word && echo $$word; done) \
-    $(call settings,system-$(1),$(call chain,$(2),$(3)))
-	< $$< $$(ASRKIT) $(subst |,| $$(ASRKIT),$(call chain,$(2),$(3))) -o $$@
+$(WORK)/$(1)/%.hyp.h5: $(WORK)/logmel/%.h5 $(call depends,system-$(1),$(call chain,$(2),$(3)))
+	< $$< $(call piped,$(call chain,$(2),$(3))) -o $$@
 .PRECIOUS: $(WORK)/$(1)/%.hyp.h5
 endef
 
@@ -93,14 +108,61 @@ $(eval $(call model,am,$(TRAIN_OPTIONS)))
 $(eval $(call system,baseline,,$(decoding)))
 $(eval $(call system,paper,$(paper_stages),$(decoding)))
 
+# The audio-visual systems. An utterance whose video has gone is still answered from its sound.
+lips = $(ASRKIT) featurize $< --kind lips $(LIP_OPTIONS) --skip-bad -o $@
+lip_stamp := $(call settings,lips,$(LIP_OPTIONS))
+.PRECIOUS: $(WORK)/lips/%.h5 $(WORK)/features/%.h5 $(WORK)/audio/%.hyp.h5 $(WORK)/video/%.hyp.h5
+
+$(WORK)/train.lips.h5: $(WORK)/train.h5 $(lip_stamp)
+	$(lips)
+
+$(WORK)/lips/%.h5: $(WORK)/data/%.h5 $(lip_stamp)
+	$(lips)
+
+$(WORK)/features/%.h5: $(WORK)/logmel/%.h5 $(call depends,listening,$(call front_end,$(AUDIO_STAGES)))
+	< $< $(call piped,$(call front_end,$(AUDIO_STAGES))) -o $@
+
+$(WORK)/audio/%.hyp.h5: $(WORK)/features/%.h5 $(call depends,system-audio,$(decoding))
+	$(ASRKIT) decode $< $(decoding) -o $@
+
+$(WORK)/train.aligned.h5: $(WORK)/train.features.h5 $(WORK)/am.h5
+	$(ASRKIT) align $< --model $(WORK)/am.h5 $(filter --skip-bad,$(TRAIN_OPTIONS)) -o $@
+
+watching = --model $(WORK)/vm.h5 $(addprefix --grammar ,$(GRAMMAR))
+$(WORK)/video/%.hyp.h5: $(WORK)/lips/%.h5 $(call depends,system-video,$(watching))
+	$(ASRKIT) decode $< $(watching) -o $@
+
+both_models = --model $(WORK)/am.h5 --video-model $(WORK)/vm.h5 $(addprefix --grammar ,$(GRAMMAR))
+
+# $(eval $(call fusion,NAME,FUSE OPTIONS)) defines a system that fuses the two streams.
+define fusion
+$(WORK)/$(1)/%.hyp.h5: $(WORK)/features/%.h5 $(WORK)/lips/%.h5 \
+    $(call depends,system-$(1),$(both_models) $(2) $(FUSE_OPTIONS))
+	$$(ASRKIT) fuse $$< --video $$(word 2,$$^) $(both_models) $(2) $(FUSE_OPTIONS) -o $$@
+.PRECIOUS: $(WORK)/$(1)/%.hyp.h5
+endef
+
+# $(eval $(call adaptive,NAME,TRAIN-FUSION OPTIONS)) defines one whose weight is learned.
+define adaptive
+$(WORK)/$(1)/policy.h5: $(WORK)/features/dev-conditions.h5 $(WORK)/lips/dev-conditions.h5 \
+    $(call depends,policy-$(1),$(both_models) $(2))
+	$$(ASRKIT) train-fusion $$< --video $$(word 2,$$^) $(both_models) $(2) -o $$@
+$(call fusion,$(1),--policy $(WORK)/$(1)/policy.h5)
+endef
+
+video_training = --alignment $(WORK)/train.aligned.h5 $(VIDEO_TRAIN_OPTIONS)
+$(eval $(call model,vm,$(video_training),$(WORK)/train.lips.h5))
+$(eval $(call fusion,fixed,--weight 0.5))
+$(eval $(call adaptive,adaptive,$(TRAIN_FUSION_OPTIONS)))
+
 # $(call score,OPTIONS): a command that scores the target's hypotheses, each named for its system.
 hypotheses = $(filter %.hyp.h5,$^)
 score = $(ASRKIT) score $(hypotheses) $(1) -o $@ \
   $(foreach path,$(hypotheses),--name $(notdir $(patsubst %/,%,$(dir $(path)))))
 
 $(WORK)/results.txt $(WORK)/results.json: $(SYSTEMS:%=$(WORK)/%/test-conditions.hyp.h5) \
-    $(call settings,systems,$(SYSTEMS))
-	$(call score,$(if $(filter %.json,$@),--json))
+    $(call settings,systems,$(SYSTEMS) $(SCORE_OPTIONS))
+	$(call score,$(SCORE_OPTIONS) $(if $(filter %.json,$@),--json))
 
 all: $(WORK)/results.txt $(WORK)/results.json
 	@for table in $(filter %.txt,$^); do echo && cat $$table; done

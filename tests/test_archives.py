@@ -29,13 +29,13 @@ def test_plain_h5py_reads_an_archive(system):
 @pytest.mark.parametrize(
     ("stages", "streams"),
     [
-        (["featurize --kind logmel"], "logmel"),
-        (["estimate-noise", "mask"], "logmel noise mask"),
-        (["estimate-noise", "mask", "estimate-noise"], "logmel noise"),
-        (["estimate-noise", "mask", "featurize"], "features"),
-        (["estimate-noise --keep audio", "mask", "featurize"], "audio features"),
+        (["featurize --kind logmel"], "logmel level"),
+        (["estimate-noise", "mask"], "logmel level noise mask"),
+        (["estimate-noise", "mask", "estimate-noise"], "logmel level noise"),
+        (["estimate-noise", "mask", "featurize"], "level features"),
+        (["estimate-noise --keep audio", "mask", "featurize"], "audio level features"),
         (["estimate-noise --keep audio", "mask", "add-noise --snr 3"], "audio"),
-        (["featurize --keep logmel", "featurize --deltas 0"], "logmel features"),
+        (["featurize --keep logmel", "featurize --deltas 0"], "logmel level features"),
     ],
 )
 def test_streams_travel_until_spent_or_stale(system, stages, streams):

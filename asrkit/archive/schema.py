@@ -41,6 +41,7 @@ ROLES = {
     "audio": _Role(0, "import", ("logmel", "features")),
     "video": _Role(0, "synth", ("logmel", "features")),
     "logmel": _Role(1, "featurize --kind logmel", _ENHANCING),
+    "level": _Role(1, "featurize", ("words",)),
     "noise": _Role(2, "estimate-noise", _ENHANCING),
     "mask": _Role(3, "mask", _ENHANCING),
     "restored": _Role(4, "reconstruct", _ENHANCING),

@@ -1,20 +1,24 @@
 """`asrkit add-noise`."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import click
 from numpy.random import Generator
 
-from asrkit.archive.reader import BATCH_SECONDS, open_archive
+from asrkit.archive.reader import BATCH_SECONDS, Archive, open_archive
 from asrkit.arrays import Array
 from asrkit.cli import options
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.snrs import Snr, SnrList
 from asrkit.corpus.noises import noise_sources
+from asrkit.errors import AsrkitError
 from asrkit.frontend.mixing import NoiseSource, mix, power, seeded, swinging
 from asrkit.utterance import CLEAN, Batch, Utterance
 
@@ -74,26 +78,60 @@ def command(
         if swing:
             shape = partial(swinging, decibels=swing, hold=swing_seconds * stream.rate)
             sources = {f"{name}~{swing:g}": _shaped(draw, shape) for name, draw in sources.items()}
-        copies = with_clean + len(sources) * len(levels)
+        plan = [(name, level) for name in sources for level in levels]
+        if with_clean:
+            plan.insert(0, ("", Snr(math.inf, math.inf)))
+        schema = archive.schema.writing({"audio": stream}, (), run.keep)
 
-        def process(batch: Batch) -> Batch:
+        def work(task: _Task) -> Batch:
             result = []
-            for original in batch:
-                result += [original] * with_clean
-                for name, draw in sources.items() if levels else ():
-                    for copy in _noisy_copies(original, name, draw, levels, seed):
-                        if copies > 1:
-                            copy.id += f"-{name}-{copy.snr_label}dB"
+            for original in archive.read(task.rows, schema.streams, needs=["audio"]):
+                for name, group in groupby(task.conditions, itemgetter(0)):
+                    if not name:
+                        result.append(original)
+                        continue
+                    wanted = [level for _, level in group]
+                    for copy in _noisy_copies(original, name, sources[name], wanted, seed):
+                        copy.id += f"-{name}-{copy.snr_label}dB" if len(plan) > 1 else ""
                         result.append(copy)
             return result
 
-        run.transform(
-            archive,
-            process,
-            reads=["audio"],
-            writes={"audio": stream},
-            batch_seconds=BATCH_SECONDS / copies,
-        )
+        if with_clean and levels:
+            _check_ids(archive, [f"-{name}-{level}dB" for name, level in plan[1:]])
+        provenance = run.provenance(archive.provenance)
+        run.write(schema, provenance, work, _tasks(archive, plan), len(archive) * len(plan))
+
+
+@dataclass(frozen=True)
+class _Task:
+    rows: range
+    conditions: list[tuple[str, Snr]]
+
+    def __len__(self) -> int:
+        return len(self.rows) * len(self.conditions)
+
+
+def _tasks(archive: Archive, plan: list[tuple[str, Snr]]) -> Iterator[_Task]:
+    """A long recording's copies are made a few at a time, so that they need not all fit at once."""
+    for rows in archive.batches(BATCH_SECONDS / len(plan)):
+        size = max(1, int(2 * BATCH_SECONDS / (archive.column("seconds", rows).sum() + 0.01)))
+        size = size if len(rows) == 1 else len(plan)
+        yield from (_Task(rows, plan[start : start + size]) for start in range(0, len(plan), size))
+
+
+def _check_ids(archive: Archive, suffixes: list[str]) -> None:
+    """Untouched copies keep their ids, which a noisy copy of another utterance could take."""
+    taken = {
+        u.id.removesuffix(x): u.id
+        for u in archive.utterances()
+        for x in suffixes
+        if u.id.endswith(x)
+    }
+    for utterance in archive.utterances() if taken else ():
+        if utterance.id in taken:
+            raise AsrkitError(
+                f"the id {taken[utterance.id]} would appear twice. Leave `clean` out of --snr."
+            )
 
 
 def _shaped(draw: NoiseSource, shape: Callable[[Array, Generator], Array]) -> NoiseSource:

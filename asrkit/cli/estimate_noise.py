@@ -11,7 +11,7 @@ from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.spectra import Spectra
 from asrkit.frontend.noise import blind_snr, recursive_noise, tracked_noise
-from asrkit.frontend.spectrum import band_emphasis
+from asrkit.frontend.spectrum import sound_level
 from asrkit.utterance import Batch, usable
 
 _OPTIONS = {"tracker": ("reach", "threshold"), "paper": ("first_frames", "smoothing", "threshold")}
@@ -61,10 +61,10 @@ def command(run: Run, source: Path | None, method: str, **values: Any) -> None:
             else:
                 rate = spectra.stream.rate
                 noises = [tracked_noise(logmel, frame_rate=rate, **settings) for logmel in logmels]
-            emphasis = band_emphasis(spectra.spectrum)
             for utterance, logmel, noise in zip(usable(batch), logmels, noises, strict=True):
                 utterance.streams["noise"] = noise
-                utterance.measures["blind_snr"] = blind_snr(logmel, noise, emphasis)
+                levels = (sound_level(x, spectra.spectrum) for x in (logmel, noise))
+                utterance.measures["blind_snr"] = blind_snr(*levels)
             return batch
 
         run.transform(

@@ -8,6 +8,7 @@ import click
 
 from asrkit.archive.reader import open_archive
 from asrkit.cli import options
+from asrkit.cli.messages import note
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.spectra import Spectra
@@ -60,6 +61,12 @@ _LIP_OPTIONS = ("lip_features", "picture")
     "--remove-mean/--no-remove-mean", default=True, help="Subtract each utterance's mean frame."
 )
 @click.option(
+    "--band-floor",
+    default=Features.band_floor,
+    type=Number(0, 10),
+    help="Add this share of each band's mean power, so that clean pauses resemble noisy ones.",
+)
+@click.option(
     "--lip-features",
     default="dct",
     type=click.Choice(["dct", "profiles"]),
@@ -92,16 +99,20 @@ def command(run: Run, source: Path | None, kind: str, **settings: Any) -> None:
             featurize_lips(run, archive, lips, settings["picture"])
         return
     own = {name: given.pop(name) for name in list(given) if hasattr(Features, name)}
+    if kind == "fbank" and own.keys() & {"cepstra", "lifter"}:
+        raise AsrkitError("--kind fbank has no cepstra to count or lifter. Use --kind mfcc.")
     if kind == "logmel" and any(own.values()):
         raise AsrkitError(
-            "--kind logmel has no cepstra, deltas or mean removal. Use mfcc or fbank."
+            "--kind logmel is the plain spectrogram. For these options use mfcc or fbank."
         )
 
     with open_archive(source) as archive:
         spectra = Spectra(archive, restored=True, settings=given)
+        if spectra.reads == "logmel" and "mask" in archive.schema.streams:
+            note(f"the mask in {archive.name} is not used: run `reconstruct` first to apply it")
         features = Features(kind, **own)
         if kind == "logmel":
-            writes = {"logmel": spectra.stream}
+            writes = spectra.writes | {"logmel": spectra.stream}
         else:
             front_end = spectra.stream.front_end.analysed(features.settings())
             shape = (features.dims(spectra.spectrum.bands),)

@@ -85,7 +85,7 @@ def command(
         run.transform(
             streams.audio,
             process,
-            reads=["features"],
+            reads=streams.reads,
             writes=hypothesis_streams(streams.features, "word"),
             measures=measures + ["fusion_ms"] * timing,
             inputs=streams.inputs,
@@ -102,10 +102,11 @@ def _checked_policy(path: Path, streams: TwoStreams, chosen: StreamOptions) -> P
         str(path),
         allow_mismatch=chosen.allow_mismatch,
     )
-    if trained.content.models != streams.fingerprint and not chosen.allow_mismatch:
+    alike = trained.front_end == streams.features.front_end
+    if not (chosen.allow_mismatch or (alike and trained.content.models == streams.fingerprint)):
+        other = f"models than {chosen.model} and {chosen.video_model}" if alike else "enhancement"
         raise AsrkitError(
-            f"{path} was trained with other models than {chosen.model} and {chosen.video_model}. "
-            "Train it again, or pass --allow-mismatch."
+            f"{path} was trained with other {other}. Train it again, or pass --allow-mismatch."
         )
     streams.inputs["policy"] = trained.provenance
     return trained.content.policy

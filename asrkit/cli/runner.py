@@ -12,7 +12,7 @@ import h5py
 
 from asrkit import __version__
 from asrkit.archive.container import Provenance
-from asrkit.archive.reader import BATCH_SECONDS, Archive
+from asrkit.archive.reader import Archive
 from asrkit.archive.schema import Schema, Stream
 from asrkit.archive.writer import create_archive
 from asrkit.cli.messages import counted, note, progress, stage_name
@@ -155,7 +155,6 @@ class Run:
         writes: dict[str, Stream],
         measures: Collection[str] = (),
         inputs: dict[str, Provenance] | None = None,
-        batch_seconds: float = BATCH_SECONDS,
         check: Callable[[Batch], None] = lambda _: None,
     ) -> None:
         """Run a stage that computes some streams from others, and carries the rest along."""
@@ -165,7 +164,7 @@ class Run:
             schema,
             self.provenance(archive.provenance, **inputs or {}),
             lambda rows: process(archive.read(rows, carried, reads)),
-            archive.batches(batch_seconds),
+            archive.batches(),
             len(archive),
             check,
         )

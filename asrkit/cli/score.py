@@ -8,7 +8,7 @@ import click
 from asrkit.archive.files import atomic_output
 from asrkit.archive.reader import Archive, open_archive
 from asrkit.cli import options
-from asrkit.cli.messages import counted, note
+from asrkit.cli.messages import counted
 from asrkit.cli.runner import Run
 from asrkit.errors import AsrkitError, some_of
 from asrkit.evaluation.scoring import Tally
@@ -26,6 +26,7 @@ _BATCH_SECONDS = 3600.0  # words take little room
     type=options.PATH,
     help="References as lines of ID WORD ..., by id or source id.  [default: the transcripts]",
 )
+@click.option("--present-only", is_flag=True, help="Let --ref hold more than is in the archive.")
 @click.option("--name", "names", multiple=True, help="What to call each archive. Repeatable.")
 @click.option("--accuracy", is_flag=True, help="Tabulate accuracy, 100 - WER, by noise and SNR.")
 @click.option("--json", "as_json", is_flag=True, help="Write an object, or a list for several.")
@@ -35,6 +36,7 @@ def command(
     run: Run,
     sources: tuple[Path | None, ...],
     ref: Path | None,
+    present_only: bool,
     names: tuple[str, ...],
     accuracy: bool,
     as_json: bool,
@@ -56,7 +58,7 @@ def command(
     for i, source in enumerate(sources):
         with open_archive(source) as archive:
             name = names[i] if names else archive.name
-            systems[name] = {"system": name} | _score(run, archive, references, seed)
+            systems[name] = {"system": name} | _score(run, archive, references, present_only, seed)
     if as_json:
         summaries = list(systems.values())
         text = json.dumps(summaries if len(sources) > 1 else summaries[0], indent=2)
@@ -67,7 +69,9 @@ def command(
     run.finish(archive.provenance)
 
 
-def _score(run: Run, archive: Archive, references: dict[str, str] | None, seed: int) -> Summary:
+def _score(
+    run: Run, archive: Archive, references: dict[str, str] | None, present_only: bool, seed: int
+) -> Summary:
     stream = archive.schema.streams[archive.require("words")]
     if stream.content == "phone" and references is None:
         raise AsrkitError(
@@ -100,9 +104,10 @@ def _score(run: Run, archive: Archive, references: dict[str, str] | None, seed: 
                 words = utterance.streams.get("words")
                 said = None if words is None else tokens(" ".join(words["label"]))
                 tally.add(utterance, tokens(reference(utterance)), said)
-    if unused:
-        note(
-            f"{counted(len(unused), 'reference')} not in {archive.name}: {some_of(sorted(unused))}"
+    if unused and not present_only:
+        raise AsrkitError(
+            f"{archive.name} has no utterance for {counted(len(unused), 'reference')}: "
+            f"{some_of(sorted(unused))}. Decode them too, or pass --present-only."
         )
     labels = {"synthetic": archive.provenance.synthetic, "oracle": stream.front_end.uses_oracle}
     return {"unit": stream.content} | labels | tally.summary(seed)

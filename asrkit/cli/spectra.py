@@ -1,6 +1,6 @@
 """Where a stage gets its log-mel spectra: from the archive, or else from its audio."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from asrkit.archive.frontend import FrontEnd, differences
@@ -8,7 +8,7 @@ from asrkit.archive.reader import Archive
 from asrkit.archive.schema import Stream
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
-from asrkit.frontend.spectrum import Spectrum, log_mel
+from asrkit.frontend.spectrum import Spectrum, log_mel, mel_weights, sound_level
 from asrkit.utterance import Utterance
 
 
@@ -32,17 +32,20 @@ class Spectra:
             )
         self.stream = stored
         if self.reads == "audio":
+            mel_weights(self.spectrum)  # bad settings must not be blamed on an utterance
             front_end = FrontEnd(asdict(self.spectrum))
             self.stream = Stream(self.spectrum.frame_rate, front_end, (self.spectrum.bands,))
 
     @property
     def writes(self) -> dict[str, Stream]:
-        """The log-mel stream, if it is being computed."""
-        return {"logmel": self.stream} if self.reads == "audio" else {}
+        """The log-mel and each frame's level, if they are being computed."""
+        level = replace(self.stream, shape=())
+        return {"logmel": self.stream, "level": level} if self.reads == "audio" else {}
 
     def of(self, utterance: Utterance) -> Array:
         """An utterance's log-mel, (frames, bands). One that is computed joins its streams."""
         if self.reads != "audio":
             return utterance.streams[self.reads]
-        utterance.streams["logmel"] = log_mel(utterance.streams["audio"], self.spectrum)
-        return utterance.streams["logmel"]
+        logmel = log_mel(utterance.streams["audio"], self.spectrum)
+        utterance.streams |= {"logmel": logmel, "level": sound_level(logmel, self.spectrum)}
+        return logmel

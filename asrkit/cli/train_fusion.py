@@ -31,7 +31,7 @@ from asrkit.utterance import Batch, Utterance, for_each
 )
 @click.option(
     "--levels",
-    default=8,
+    default=10,
     type=click.IntRange(1, 100),
     help="Levels of reliability, each with its own weight. nn has none.",
 )
@@ -59,7 +59,7 @@ def command(run: Run, chosen: StreamOptions, method: str, levels: int, seed: int
 
 
 def _trials(run: Run, streams: TwoStreams, method: str) -> Iterator[Array]:
-    """For each batch, each utterance's cues and then its errors at each weight."""
+    """For each batch, each utterance's cues and then its expected errors at each weight."""
     archive, transcripts = streams.audio, Transcripts(None, "", "")
 
     def work(rows: range) -> tuple[Batch, Array]:
@@ -72,12 +72,13 @@ def _trials(run: Run, streams: TwoStreams, method: str) -> Iterator[Array]:
                 utterance.idle = True
                 return
             candidates = Candidates.of(heard, seen)
-            winners = candidates.combined(WEIGHTS * seen.confidence).argmax(axis=1)
-            said = (list(map(word_key, candidates.sentences[i])) for i in winners)
-            errors = [sum(count_errors(reference, words)) for words in said]
+            wrong = [
+                sum(count_errors(reference, list(map(word_key, s)))) for s in candidates.sentences
+            ]
+            errors = candidates.chances(WEIGHTS * seen.confidence) @ wrong
             found.append([*streams.cues(utterance, heard, seen, method), *errors])
 
-        batch = for_each(archive.read(rows, ["features"]), step)
+        batch = for_each(archive.read(rows, streams.reads), step)
         return batch, np.reshape(found, (-1, len(Cues._fields) + len(WEIGHTS)))
 
     with run.map(work, archive.batches(), len(archive)) as results:

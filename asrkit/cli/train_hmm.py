@@ -30,6 +30,7 @@ from asrkit.text import words_of
 from asrkit.utterance import Utterance
 
 _LIP_LDA = 24
+_MAX_UNTIMED_SECONDS = 180  # beyond, an even first alignment drifts too far to recover
 _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
 
 
@@ -99,7 +100,7 @@ _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
     "--deltas",
     type=click.IntRange(0, 3),
     help="Orders of derivative that the model appends, after any LDA.  "
-    "[default: 2 for lips that have none, else 0]",
+    "[default: 2 for lips with neither deltas nor LDA, else 0]",
 )
 @options.stage(keep=False)
 def command(
@@ -163,7 +164,8 @@ def _plan(stream: Stream, units: str, settings: dict[str, Any], *, aligned: bool
     if settings["lda"] is None:
         settings["lda"] = _LIP_LDA if aligned and analysis.get("lip_features") == "dct" else 0
     if settings["deltas"] is None:
-        settings["deltas"] = 2 if analysis["kind"] == "lips" and not analysis["deltas"] else 0
+        still = analysis["kind"] == "lips" and not (analysis["deltas"] or settings["lda"])
+        settings["deltas"] = 2 if still else 0
     if settings["lda"] and not aligned:
         raise AsrkitError("--lda needs to know each frame's state. Give --alignment.")
     if analysis["kind"] == "lips" and not aligned:
@@ -175,6 +177,11 @@ def _plan(stream: Stream, units: str, settings: dict[str, Any], *, aligned: bool
 def _admit(utterance: Utterance, transcripts: Transcripts, timings: Timings | None) -> None:
     """Refuse a bad transcript, and pass over a clip whose sound or picture is of no use."""
     transcripts.words(utterance)
+    if not timings and utterance.seconds > _MAX_UNTIMED_SECONDS:
+        raise AsrkitError(
+            f"it lasts {utterance.seconds:.0f} s, and training cannot find the words in more than "
+            f"{_MAX_UNTIMED_SECONDS} s. Cut it up with a `segments` file, or give --alignment."
+        )
     hidden = utterance.measures.get("tracking", 1) < _MIN_TRACKING
     if hidden or (timings and not timings.check(utterance)):
         cause = "its mouth is mostly hidden" if hidden else "it could not be aligned"

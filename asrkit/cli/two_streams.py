@@ -17,7 +17,6 @@ from asrkit.cli import options
 from asrkit.cli.messages import announce_compilation, note
 from asrkit.cli.searching import features_for, make_decoder
 from asrkit.errors import AsrkitError
-from asrkit.frontend.cepstrum import frame_levels
 from asrkit.fusion.combination import Reading
 from asrkit.fusion.policy import SNR_ESTIMATORS, Cues
 from asrkit.hmm.grammar import read_grammar
@@ -81,6 +80,7 @@ class TwoStreams:
                 f"{audio.name} must hold audio features, and {video.name} lip features. "
                 "Give the lips with --video and --video-model."
             )
+        self.reads = ["features", audio.require("level")]
         self.models = [model.content for model in trained]
         self.fingerprint = " ".join(model.fingerprint for model in self.models)
         self.inputs = {"video": video.provenance}
@@ -117,8 +117,8 @@ class TwoStreams:
 
     def cues(self, utterance: Utterance, heard: Reading, seen: Reading, method: str) -> Cues:
         """The blind measures that a policy goes by."""
-        levels = frame_levels(utterance.streams["features"], self.features.front_end.analysis)
-        return Cues(SNR_ESTIMATORS[method](levels, self.features.rate), heard.ratio, seen.ratio)
+        snr = SNR_ESTIMATORS[method](utterance.streams["level"], self.features.rate)
+        return Cues(snr, heard.ratio, seen.ratio)
 
     def lip_features(self, utterance: Utterance) -> Array:
         """The lip features of an utterance whose video has been read."""

@@ -66,6 +66,10 @@ def _grid(systems: dict[str, Summary], measure: str) -> str:
         means = summary["noises"] or [{"noise": ""}]
         if len(means) > 1:
             means = [*means, summary["noisy"] | {"noise": "all noises"}]
+            for snr in snrs:
+                cells["all noises", snr] = _pooled(
+                    [c for c in summary["conditions"] if c["snr"] == snr]
+                )
         for mean in means:
             keys = [*clean, *((mean["noise"], snr) for snr in snrs)]
             rates = [_rate(result, measure) for result in (*map(cells.get, keys), mean)]
@@ -73,6 +77,11 @@ def _grid(systems: dict[str, Summary], measure: str) -> str:
     header = ["system", "noise", *["clean"] * len(clean)]
     header += [f"{snr if isinstance(snr, str) else format(snr, 'g')} dB" for snr in snrs]
     return render([*header, "mean in noise", "95 % interval"], rows, text_columns=2)
+
+
+def _pooled(results: list[Summary]) -> Summary:
+    errors, words = (sum(result[count] for result in results) for count in ("errors", "words"))
+    return {"wer": 100 * errors / words, "accuracy": 100 - 100 * errors / words} if words else {}
 
 
 def _rate(result: Summary | None, measure: str, places: int = 1) -> str:

@@ -20,9 +20,13 @@ class Features:
     lifter: int = 22
     deltas: int = 2
     remove_mean: bool = True
+    band_floor: float = 0.0  # the share of each band's mean power that is added to all its cells
 
     def __call__(self, logmel: Array) -> Array:
         """Features of shape (frames, dims), from (frames, bands)."""
+        if self.band_floor:
+            power = np.exp(logmel)
+            logmel = np.log(power + self.band_floor * power.mean(axis=0))
         if self.remove_mean:
             logmel = logmel - logmel.mean(axis=0)
         if self.kind == "mfcc":

@@ -70,11 +70,8 @@ def _neighbourhood(rows: Array, radius: int, mode: Any) -> Array:
     return sliding_window_view(padded, len(rows), axis=0).transpose(0, 2, 1)
 
 
-def blind_snr(logmel: Array, noise: Array, emphasis: Array) -> float:
-    """The utterance's SNR in dB, judged from its spectrum and noise estimate alone.
-
-    `emphasis`, shape (bands,), is the power gain that pre-emphasis gave each band.
-    """
-    total, background = (np.exp(x).mean(axis=0) @ (1 / emphasis) for x in (logmel, noise))
+def blind_snr(levels: Array, noise_levels: Array) -> float:
+    """An utterance's SNR in dB, from the level of each frame and of its estimated noise, in dB."""
+    total, background = (np.mean(10 ** (x.astype(float) / 10)) for x in (levels, noise_levels))
     ratio = max(total / background - 1, 10 ** (_SNR_RANGE[0] / 10))
     return min(float(10 * np.log10(ratio)), _SNR_RANGE[1])

@@ -83,12 +83,17 @@ def mel_weights(spectrum: Spectrum) -> Array:
     return np.repeat(filters.T / spectrum.fft_size, 2, axis=0).astype(np.float32)
 
 
+def sound_level(logmel: Array, spectrum: Spectrum) -> Array:
+    """Each frame's power in dB, with the pre-emphasis undone: (frames,)."""
+    return np.asarray(10 * np.log10(np.exp(logmel) @ _de_emphasis(spectrum)))
+
+
 @cache
-def band_emphasis(spectrum: Spectrum) -> Array:
-    """The power gain that pre-emphasis gives each band, on average: (bands,)."""
+def _de_emphasis(spectrum: Spectrum) -> Array:
+    """The inverse of the power gain that pre-emphasis gives each band on average: (bands,)."""
     response = np.abs(np.fft.rfft([1, -spectrum.preemphasis], spectrum.fft_size)) ** 2
     weights = mel_weights(spectrum)[::2]
-    return np.asarray(response @ weights / weights.sum(axis=0))
+    return np.asarray(weights.sum(axis=0) / (response @ weights), np.float32)
 
 
 def log_mel(audio: Array, spectrum: Spectrum) -> Array:

@@ -7,6 +7,7 @@ from asrkit.arrays import Array
 WEIGHTS = np.linspace(0, 1, 11)
 _RESOLUTION = 100  # the paper's c
 _STEPS = 3000
+_TIE = 1e-3  # words
 
 
 def automaton(errors: Array, rng: np.random.Generator) -> int:
@@ -22,12 +23,12 @@ def automaton(errors: Array, rng: np.random.Generator) -> int:
         shares = np.cumsum(estimates)
         action = np.searchsorted(shares, draw * shares[-1], side="right")
         fewest = min(fewest, errors[action])
-        change = 1 if errors[action] == fewest else -1
+        change = 1 if errors[action] <= fewest + _TIE else -1
         estimates[action] = min(max(estimates[action] + change, 0), _RESOLUTION)
     return grid_search(-estimates)
 
 
 def grid_search(errors: Array) -> int:
     """The index with the fewest errors; of several, the middle one, which is the safest."""
-    best = np.flatnonzero(errors == errors.min())
+    best = np.flatnonzero(errors <= errors.min() + _TIE)
     return int(best[len(best) // 2])

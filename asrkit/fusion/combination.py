@@ -9,6 +9,7 @@ from asrkit.hmm.trellis import Sentence, Trellis
 from asrkit.text import word_key
 
 _IMPOSSIBLE = -1e30  # finite, so that a weight of zero still silences a stream
+_NEAR_TIE = 8.0  # nats
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,13 @@ class Candidates:
         """(1 - weight) * audio + weight * video, for each weight and sentence."""
         weight = np.asarray(weights)[..., None]
         return np.asarray((1 - weight) * self.scores[0] + weight * self.scores[1])
+
+    def chances(self, weights: Array) -> Array:
+        """Each sentence's share of the win at each weight: (weights, sentences).
+
+        Sharing near ties makes the errors change smoothly with the weight, so that a small
+        development set is enough to find the best one.
+        """
+        scores = self.combined(weights)
+        shares = np.exp((scores - scores.max(axis=1, keepdims=True)) / _NEAR_TIE)
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))

@@ -19,6 +19,7 @@ SNR_ESTIMATORS: dict[str, Callable[[Array, float], float]] = {
 }
 _QUANTILES = np.linspace(0, 1, 101)
 _DOUBTED, _DISBELIEVED = 4.0, 8.0  # spreads by which the video's ratio falls short of the usual
+_LEVEL_REACH = 0.08  # of the range of reliability
 _HIDDEN_UNITS = 16
 
 
@@ -62,10 +63,11 @@ def train_policy(method: str, cues: Array, errors: Array, *, levels: int, seed: 
     # The Kalman trackers are judged by their SNR alone.
     quantiles = np.quantile(cues[:, : 1 if method in ("imm", "csmaf") else 2], _QUANTILES, axis=0)
     reliability = _reliability(quantiles, cues)
-    edges = np.unique(np.quantile(reliability, np.arange(1, levels) / levels, method="lower"))
-    edges = edges[edges < reliability.max()]
-    level, rng = np.searchsorted(edges, reliability), np.random.default_rng(seed)
-    totals = [errors[level == i].sum(axis=0) for i in range(len(edges) + 1)]
+    edges, middles = np.arange(1, levels) / levels, (np.arange(levels) + 0.5) / levels
+    # A level also learns from the utterances of its neighbours, the less the farther they lie.
+    nearness = -(((middles[:, None] - reliability) / _LEVEL_REACH) ** 2) / 2
+    totals = np.exp(nearness - nearness.max(axis=1, keepdims=True)) @ errors
+    rng = np.random.default_rng(seed)
     chosen = [automaton(x, rng) if method == "automaton" else grid_search(x) for x in totals]
     return Policy(
         method, arrays | {"quantiles": quantiles, "edges": edges, "weights": WEIGHTS[chosen]}

@@ -9,7 +9,7 @@ import numpy as np
 from asrkit.arrays import Array
 from asrkit.frontend.cepstrum import with_deltas
 
-_RIDGE = 1e-3  # of the mean within-class variance; neighbouring frames are nearly collinear
+_RIDGE = 0.01  # of the mean within-class variance; neighbouring frames are nearly collinear
 
 
 class Transform(NamedTuple):

@@ -28,7 +28,7 @@ _PATTERN_ABOVE_MOUTH = 0.06
 _FIND_REACH, _FOLLOW_REACH = 5, 8  # pixels either way
 _LOST, _FOLLOWED = 0.6, 0.8  # correlations with the clip's own mouth
 _NO_MOUTH, _MOUTH = 0.15, 0.3  # correlations with the drawn one
-_SMOOTHING_SECONDS = 0.08
+_SMOOTHING_SECONDS = 0.03
 
 
 class Track(NamedTuple):
@@ -58,7 +58,7 @@ def track_mouth(frames: Array, times: Array) -> Track | None:
     moves, fit = best_matches(windows(region, middle + offset, _grown(_FOLLOW_REACH), 1), own)
     confidence = shown * _ramp(fit, _LOST, _FOLLOWED) * _ramp(likeness, _NO_MOUTH, _MOUTH)
 
-    # Smoothed over the frames that can be trusted, so that speech itself does not move the crop.
+    # Lightly smoothed, over the frames that can be trusted.
     weights = np.exp(-(((times[:, None] - times) / _SMOOTHING_SECONDS) ** 2) / 2) * confidence
     moves = weights @ moves / (weights.sum(axis=1, keepdims=True) + 1e-6)
     centres = guess + (offset + moves) * step + [_PATTERN_ABOVE_MOUTH * width, 0]

@@ -33,4 +33,4 @@ $(WORK)/table1.json: $(WORK)/test.phones \
 	$(call score,--ref $< --json)
 
 $(WORK)/table1.txt: $(WORK)/table1.json $(here)table1.py
-	python3 $(here)table1.py $< > $@
+	$(python) $(here)table1.py $< > $@

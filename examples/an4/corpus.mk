@@ -1,17 +1,13 @@
 # Fetches CMU's AN4 if it is absent, and imports it as train.h5 and test.h5 in $(IMPORTED).
 # Include it after the rules.
 IMPORTED ?= $(WORK)
-AN4_URL ?= https://github.com/cmusphinx/an4/archive/b567d132f43304e70a2b2eca6077f22255311812.tar.gz
+include $(checkout)/examples/an4/fetch.mk
 
 ifeq ($(wildcard $(AN4)),)
 # make starts again once it has made an included file, and then sees the corpus.
 include $(WORK)/an4/fetched.mk
-$(WORK)/an4/fetched.mk: $(LEXICON)
+$(WORK)/an4/fetched.mk: $(AN4)/etc/an4.dic
 	mkdir -p $(@D) && touch $@
-$(LEXICON):
-	rm -rf $(AN4).partial && mkdir -p $(AN4).partial
-	curl --fail --silent --show-error --location $(AN4_URL) | tar -xzf - --strip-components 1 -C $(AN4).partial
-	mv $(AN4).partial $(AN4)
 endif
 
 # Sphinx's lists become a Kaldi data directory. The recordings may be WAV or FLAC.

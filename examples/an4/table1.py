@@ -3,6 +3,9 @@
 import json
 import sys
 from pathlib import Path
+from statistics import mean
+
+from plain_tables import print_table
 
 SYSTEMS = {
     "phones-noisy": "no compensation",
@@ -23,28 +26,15 @@ up to 16 Gaussians, trained on clean speech. The paper's noise recursion is corr
 clip looks 2 frames either way, and frames with negligible noise are left alone."""
 
 
-def print_rows(corpus: str, rows: dict[str, list[float]]) -> None:
-    """One line for each method, with its mean in noise and its gain over the first."""
-    means = {method: sum(values[1:]) / len(values[1:]) for method, values in rows.items()}
-    for method, values in rows.items():
-        cells = [*values, means[method], means[method] - means["no compensation"]]
-        print_line(corpus, method, [f"{cell:.1f}" for cell in cells])
-
-
-def print_line(corpus: str, method: str, cells: list[str], fill: str = " ") -> None:
-    """A row of a Markdown table."""
-    padded = [corpus.ljust(16, fill), method.ljust(24, fill), *(c.rjust(5, fill) for c in cells)]
-    print("|", " | ".join(padded), "|")
-
-
 measured = {
     SYSTEMS[result["system"]]: [condition["accuracy"] for condition in result["conditions"]]
     for result in json.loads(Path(sys.argv[1]).read_text())
 }
-print("Phone accuracy in white noise, %\n")
-columns = ["clean", "20 dB", "15 dB", "10 dB", "5 dB", "0 dB", "mean", "gain"]
-print_line("corpus", "method", columns)
-print_line("", "", [""] * len(columns), "-")
-print_rows("AN4, measured", measured)
-print_rows("FarsDat, paper's", PUBLISHED)
-print(f"\n{DIFFERENCES}")
+rows = [
+    [corpus, method, *row, mean(row[1:]), mean(row[1:]) - mean(table["no compensation"][1:])]
+    for corpus, table in {"AN4, measured": measured, "FarsDat, paper's": PUBLISHED}.items()
+    for method, row in table.items()
+]
+header = ["corpus", "method", "clean", "20 dB", "15 dB", "10 dB", "5 dB", "0 dB", "mean", "gain"]
+print_table("Phone accuracy in white noise, %", header, rows)
+print(DIFFERENCES)

@@ -2,8 +2,10 @@
 include $(dir $(lastword $(MAKEFILE_LIST)))../common.mk
 
 LEXICON = $(WORK)/lexicon.txt
-NOISES ?= white pink
+NOISES ?= white
 SNRS ?= clean,20,10,0
+SYSTEMS ?= baseline paper video fixed adaptive
+DEV_SNRS ?= clean,20,10,0
 include $(rules)
 
 all: $(WORK)/tour.log
@@ -20,6 +22,9 @@ $(WORK)/train.h5:
 # Other seeds give other voices.
 $(WORK)/test.h5:
 	$(ASRKIT) merge <($(ASRKIT) synth --voices 2 --seed 1) <($(ASRKIT) synth --voices 2 --seed 2) -o $@
+
+$(WORK)/dev.h5:
+	$(ASRKIT) synth --voices 3 --seed 3 -o $@
 
 $(WORK)/tour.log: $(WORK)/train.features.h5 $(WORK)/am.h5
 	$(ASRKIT) info $(WORK)/am.h5 > $@

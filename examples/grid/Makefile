@@ -1,0 +1,52 @@
+# GRID, one talker: lips fused with noisy audio, and the fusion paper's three tables.
+here := $(dir $(lastword $(MAKEFILE_LIST)))
+include $(here)../common.mk
+
+GRID = $(CORPORA)/grid
+GRAMMAR = $(here)grid.gram
+babble = $(firstword $(wildcard $(CORPORA)/noise/$(1)/babble) $(WORK)/noise/$(1)/babble)
+NOISES ?= white $(call babble,test)
+DEV_NOISES ?= white $(call babble,train)
+SNRS ?= clean,15,10,5,0,-5,-10,-15
+SYSTEMS ?= audio video fixed adaptive
+SPECTRUM_OPTIONS ?= --window hann
+# Chosen on the development set: they make the clean-trained audio last longer in noise.
+AUDIO_STAGES ?= $(paper_stages)
+FEATURE_OPTIONS ?= --band-floor 0.03
+TRAIN_OPTIONS ?= --variance-floor 0.2
+SCORE_OPTIONS ?= --accuracy
+FUSE_OPTIONS ?= --timing
+include $(rules)
+include $(here)corpus.mk
+
+all: $(WORK)/tables.txt
+
+rivals = imm csmaf nn grid
+$(foreach method,$(rivals),$(eval $(call adaptive,$(method),--method $(method))))
+
+# Noise that jumps by 20 dB every second, where tracking it might pay.
+$(eval $(call noisy,$(WORK)/data/test-changing.h5,$(WORK)/test.h5,$(NOISES),--snr 0 --swing 20))
+
+compared = audio video fixed adaptive $(rivals)
+$(WORK)/steady.json: $(compared:%=$(WORK)/%/test-conditions.hyp.h5)
+	$(call score,--json)
+
+$(WORK)/changing.json: $(compared:%=$(WORK)/%/test-changing.hyp.h5)
+	$(call score,--json)
+
+timed = $(filter-out audio video,$(compared))
+$(WORK)/%.info.json: $(WORK)/%/test-conditions.hyp.h5
+	$(ASRKIT) info $< --json > $@
+
+$(WORK)/tables.txt: $(WORK)/steady.json $(WORK)/changing.json $(timed:%=$(WORK)/%.info.json) $(here)tables.py
+	$(python) $(here)tables.py $(WORK) > $@
+
+# `make stress`: a noise that fools the blind SNR, and that no policy was trained on.
+STRESS_NOISE ?= $(CORPORA)/noise/test/baby
+$(eval $(call noisy,$(WORK)/data/test-stress.h5,$(WORK)/test.h5,$(STRESS_NOISE),--snr -10))
+$(WORK)/stress.json $(WORK)/stress.txt: $(SYSTEMS:%=$(WORK)/%/test-stress.hyp.h5)
+	$(call score,$(if $(filter %.json,$@),--json,--accuracy))
+
+.PHONY: stress
+stress: $(WORK)/stress.txt $(WORK)/stress.json
+	@cat $<
