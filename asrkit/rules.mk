@@ -125,8 +125,14 @@ $(WORK)/features/%.h5: $(WORK)/logmel/%.h5 $(call depends,listening,$(call front
 $(WORK)/audio/%.hyp.h5: $(WORK)/features/%.h5 $(call depends,system-audio,$(decoding))
 	$(ASRKIT) decode $< $(decoding) -o $@
 
-$(WORK)/train.aligned.h5: $(WORK)/train.features.h5 $(WORK)/am.h5
-	$(ASRKIT) align $< --model $(WORK)/am.h5 $(filter --skip-bad,$(TRAIN_OPTIONS)) -o $@
+# The lips learn from a model with default features: what makes one robust also blurs its times.
+$(WORK)/train.plain.h5: $(WORK)/train.logmel.h5
+	$(ASRKIT) featurize $< -o $@
+
+skip_bad = $(filter --skip-bad,$(TRAIN_OPTIONS))
+$(eval $(call model,aligner,$(skip_bad),$(WORK)/train.plain.h5))
+$(WORK)/train.aligned.h5: $(WORK)/train.plain.h5 $(WORK)/aligner.h5
+	$(ASRKIT) align $< --model $(WORK)/aligner.h5 $(skip_bad) -o $@
 
 watching = --model $(WORK)/vm.h5 $(addprefix --grammar ,$(GRAMMAR))
 $(WORK)/video/%.hyp.h5: $(WORK)/lips/%.h5 $(call depends,system-video,$(watching))

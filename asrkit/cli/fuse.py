@@ -56,7 +56,7 @@ def command(
             used = 0.0 if heard else 1.0
             if heard and seen:
                 cues = streams.cues(utterance, heard, seen, policy.method if policy else "grid")
-                used = (policy.weight(cues) if policy else weight) * seen.confidence
+                used = policy.weight(cues) if policy else weight
                 utterance.measures |= {f"fusion_{name}": x for name, x in cues._asdict().items()}
             candidates = Candidates.of(heard, seen)
             scores = candidates.combined(used)

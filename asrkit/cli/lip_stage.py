@@ -62,7 +62,9 @@ def featurize_lips(run: Run, archive: Archive, lips: Lips, picture: str) -> None
             return
         utterance.streams["confidence"] = trust
         if values is None:
-            faults[utterance.id] = "no moving mouth was found, so it has no lip features"
+            faults[utterance.id] = (
+                "a moving mouth is seldom or never seen, so it has no lip features"
+            )
             return
         utterance.streams["features"] = values
         if (lost := (trust < TRUSTED).mean()) > 0.05:

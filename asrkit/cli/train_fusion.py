@@ -75,7 +75,7 @@ def _trials(run: Run, streams: TwoStreams, method: str) -> Iterator[Array]:
             wrong = [
                 sum(count_errors(reference, list(map(word_key, s)))) for s in candidates.sentences
             ]
-            errors = candidates.chances(WEIGHTS * seen.confidence) @ wrong
+            errors = candidates.chances(WEIGHTS) @ wrong
             found.append([*streams.cues(utterance, heard, seen, method), *errors])
 
         batch = for_each(archive.read(rows, streams.reads), step)

@@ -30,6 +30,8 @@ from asrkit.text import words_of
 from asrkit.utterance import Utterance
 
 _LIP_LDA = 24
+_LIP_FLOORS = {"frames_per_gaussian": 10, "variance_floor": 0.3}
+_WORD_STATE_SECONDS = (0.03, 0.02)  # of sound, and of lips
 _MAX_UNTIMED_SECONDS = 180  # beyond, an even first alignment drifts too far to recover
 _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
 
@@ -56,13 +58,13 @@ _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
     "--frames-per-gaussian",
     default=Options.frames_per_gaussian,
     type=click.IntRange(1),
-    help="A state gets no more Gaussians than it has this many frames for.",
+    help="A state gets no more Gaussians than it has this many frames for; 10 for lips.",
 )
 @click.option(
     "--variance-floor",
     default=Options.variance_floor,
     type=Number(1e-4, 10),
-    help="The least variance, as a share of the whole corpus's.",
+    help="The least variance, as a share of the whole corpus's; 0.3 for lips.",
 )
 @click.option(
     "--variance-smoothing",
@@ -100,7 +102,7 @@ _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
     "--deltas",
     type=click.IntRange(0, 3),
     help="Orders of derivative that the model appends, after any LDA.  "
-    "[default: 2 for lips with neither deltas nor LDA, else 0]",
+    "[default: 1 for lips with neither deltas nor LDA, else 0]",
 )
 @options.stage(keep=False)
 def command(
@@ -161,11 +163,14 @@ def command(
 def _plan(stream: Stream, units: str, settings: dict[str, Any], *, aligned: bool) -> Options:
     """The options, with the defaults that depend on the features filled in."""
     analysis = stream.front_end.analysis
+    if analysis["kind"] == "lips":
+        settings |= {name: x for name, x in _LIP_FLOORS.items() if not options.was_given(name)}
     if settings["lda"] is None:
         settings["lda"] = _LIP_LDA if aligned and analysis.get("lip_features") == "dct" else 0
     if settings["deltas"] is None:
-        still = analysis["kind"] == "lips" and not (analysis["deltas"] or settings["lda"])
-        settings["deltas"] = 2 if still else 0
+        settings["deltas"] = int(
+            analysis["kind"] == "lips" and not (analysis["deltas"] or settings["lda"])
+        )
     if settings["lda"] and not aligned:
         raise AsrkitError("--lda needs to know each frame's state. Give --alignment.")
     if analysis["kind"] == "lips" and not aligned:
@@ -195,8 +200,9 @@ def _flat_start(
     """The starting point; None if utterances had to be dropped, which may change the words."""
     analysis = stream.front_end.analysis
     level = movement if analysis["kind"] == "lips" else partial(frame_levels, settings=analysis)
+    state_frames = stream.rate * _WORD_STATE_SECONDS[analysis["kind"] == "lips"]
     endpointer = Endpointer(level, stream.rate)
-    model = flat_model(data, lexicon, endpointer, silence=silence)
+    model = flat_model(data, lexicon, endpointer, silence=silence, state_frames=state_frames)
     aligner = FirstAligner(model, data, endpointer)
     if data.screen(lambda frames, utterance: aligner.check(frames, words_of(utterance.text))):
         return None

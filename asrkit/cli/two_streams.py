@@ -118,7 +118,7 @@ class TwoStreams:
     def cues(self, utterance: Utterance, heard: Reading, seen: Reading, method: str) -> Cues:
         """The blind measures that a policy goes by."""
         snr = SNR_ESTIMATORS[method](utterance.streams["level"], self.features.rate)
-        return Cues(snr, heard.ratio, seen.ratio)
+        return Cues(snr, heard.worst_ratio, heard.word_ratio, heard.margin, seen.worst_ratio)
 
     def lip_features(self, utterance: Utterance) -> Array:
         """The lip features of an utterance whose video has been read."""

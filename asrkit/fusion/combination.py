@@ -1,6 +1,8 @@
 """Both streams' best sentences, each scored by both models."""
 
+import math
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -8,7 +10,10 @@ from asrkit.arrays import Array
 from asrkit.hmm.trellis import Sentence, Trellis
 from asrkit.text import word_key
 
-_IMPOSSIBLE = -1e30  # finite, so that a weight of zero still silences a stream
+_IMPOSSIBLE = -1e9  # finite, so that a weight of zero still silences a stream
+_WORST_SHARE = 0.2
+_CASTING_VOTE = 1e-6
+_RIVALS = 9
 _NEAR_TIE = 8.0  # nats
 
 
@@ -18,15 +23,23 @@ class Reading:
 
     trellis: Trellis
     best: dict[Sentence, float]
-    ratio: float  # the best sentence against the best state in each frame, in nats per frame
-    confidence: float  # the share of the frames that count, from 0 to 1
+    # How well the stream is doing, in nats. The ratios are of the best path to the best state.
+    worst_ratio: float  # in the worst frames, since noise that comes and goes spoils only some
+    word_ratio: float  # in the frames of words
+    margin: float  # of the best sentence over the next ones
 
     @classmethod
     def of(cls, trellis: Trellis, count: int, trust: Array) -> "Reading | None":
         """With its `count` best sentences; None if it has none. `trust` has shape (frames,)."""
-        if not trust.any() or not (best := trellis.best(count)):
+        counted = trust > 0
+        if not counted.any() or not (best := trellis.best(max(count, 1 + _RIVALS))):
             return None
-        return cls(trellis, best, -trellis.shortfall / float(trust.sum()), float(trust.mean()))
+        ratios, in_words = trellis.ratios[counted] / trust[counted], trellis.in_words[counted]
+        worst = float(np.sort(ratios)[: math.ceil(_WORST_SHARE * len(ratios))].mean())
+        spoken = float(ratios[in_words].mean()) if in_words.any() else worst
+        top, *rivals = islice(best.values(), 1 + _RIVALS)
+        margin = top - float(np.mean(rivals or [top]))
+        return cls(trellis, dict(islice(best.items(), count)), worst, spoken, margin)
 
 
 @dataclass(frozen=True)
@@ -49,7 +62,8 @@ class Candidates:
 
     def combined(self, weights: Array | float) -> Array:
         """(1 - weight) * audio + weight * video, for each weight and sentence."""
-        weight = np.asarray(weights)[..., None]
+        # Where the mouth was hidden the lips tie, and the audio must have the casting vote.
+        weight = np.minimum(weights, 1 - _CASTING_VOTE)[..., None]
         return np.asarray((1 - weight) * self.scores[0] + weight * self.scores[1])
 
     def chances(self, weights: Array) -> Array:

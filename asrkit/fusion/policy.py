@@ -20,6 +20,7 @@ SNR_ESTIMATORS: dict[str, Callable[[Array, float], float]] = {
 _QUANTILES = np.linspace(0, 1, 101)
 _DOUBTED, _DISBELIEVED = 4.0, 8.0  # spreads by which the video's ratio falls short of the usual
 _LEVEL_REACH = 0.08  # of the range of reliability
+_LEAST_BELIEF = 0.01
 _HIDDEN_UNITS = 16
 
 
@@ -27,8 +28,10 @@ class Cues(NamedTuple):
     """What is known of an utterance without its transcript or its true SNR."""
 
     snr: float  # dB, by the method's estimator
-    audio_ratio: float  # as in `combination.Reading`
-    video_ratio: float
+    worst_ratio: float  # these three are the audio's, as in `combination.Reading`
+    word_ratio: float
+    margin: float
+    video_ratio: float  # the video's worst ratio
 
 
 @dataclass(frozen=True)
@@ -41,27 +44,30 @@ class Policy:
     def weight(self, cues: Cues) -> float:
         """The video's weight. It fades where the lips fit the model far worse than usual."""
         usual, spread = self.arrays["video_ratio"]
-        belief = np.interp((usual - cues.video_ratio) / spread, [_DOUBTED, _DISBELIEVED], [1, 0])
+        belief = np.interp(
+            (usual - cues.video_ratio) / spread, [_DOUBTED, _DISBELIEVED], [1, _LEAST_BELIEF]
+        )
         if self.method == "nn":
-            hidden = np.tanh(np.append(cues[:2], 1) @ self.arrays["hidden"])
+            hidden = np.tanh(np.append(cues[:-1], 1) @ self.arrays["hidden"])
             chosen = WEIGHTS[np.argmin(np.append(hidden, 1) @ self.arrays["output"])]
         else:
             reliability = _reliability(self.arrays["quantiles"], np.array([cues]))[0]
             chosen = self.arrays["weights"][np.searchsorted(self.arrays["edges"], reliability)]
-        return float(belief * chosen)
+        # As if the video's scores were scaled: doubtful lips still beat sound that is useless.
+        return float(belief * chosen / (belief * chosen + 1 - chosen))
 
 
 def train_policy(method: str, cues: Array, errors: Array, *, levels: int, seed: int) -> Policy:
-    """Learn from development utterances' `Cues`, (utterances, 3), and errors at each of WEIGHTS."""
-    usual = np.median(cues[:, 2])
+    """Learn from development utterances' `Cues`, (utterances, 5), and errors at each of WEIGHTS."""
+    usual = np.median(cues[:, -1])
     # The median deviation, scaled to a Gaussian's; a tiny development set may show next to none.
-    spread = max(1.4826 * np.median(np.abs(cues[:, 2] - usual)), 0.1 * abs(usual), 1e-3)
+    spread = max(1.4826 * np.median(np.abs(cues[:, -1] - usual)), 0.1 * abs(usual), 1e-3)
     arrays = {"video_ratio": np.array([usual, spread])}
     if method == "nn":
-        return Policy(method, arrays | _train_network(cues[:, :2], errors, seed))
+        return Policy(method, arrays | _train_network(cues[:, :-1], errors, seed))
 
     # The Kalman trackers are judged by their SNR alone.
-    quantiles = np.quantile(cues[:, : 1 if method in ("imm", "csmaf") else 2], _QUANTILES, axis=0)
+    quantiles = np.quantile(cues[:, : 1 if method in ("imm", "csmaf") else -1], _QUANTILES, axis=0)
     reliability = _reliability(quantiles, cues)
     edges, middles = np.arange(1, levels) / levels, (np.arange(levels) + 0.5) / levels
     # A level also learns from the utterances of its neighbours, the less the farther they lie.
@@ -69,15 +75,15 @@ def train_policy(method: str, cues: Array, errors: Array, *, levels: int, seed: 
     totals = np.exp(nearness - nearness.max(axis=1, keepdims=True)) @ errors
     rng = np.random.default_rng(seed)
     chosen = [automaton(x, rng) if method == "automaton" else grid_search(x) for x in totals]
-    return Policy(
-        method, arrays | {"quantiles": quantiles, "edges": edges, "weights": WEIGHTS[chosen]}
-    )
+    # Worse audio never earns a greater say than better audio.
+    weights = np.maximum.accumulate(WEIGHTS[chosen][::-1])[::-1]
+    return Policy(method, arrays | {"quantiles": quantiles, "edges": edges, "weights": weights})
 
 
 def _reliability(quantiles: Array, cues: Array) -> Array:
-    """The lower of an utterance's ranks by each cue among the development data, from 0 to 1.
+    """The lowest of an utterance's ranks by each cue among the development data, from 0 to 1.
 
-    Each cue has a blind spot (the SNR takes a crying baby for speech), so the gloomier one counts.
+    Each cue has a blind spot (the SNR takes a crying baby for speech), so the gloomiest counts.
     """
     ranks = [
         np.interp(cue, known, _QUANTILES) for cue, known in zip(cues.T, quantiles.T, strict=False)

@@ -18,12 +18,16 @@ from asrkit.hmm.recognition import too_short
 from asrkit.text import bare, word_key
 
 PHONE_STATES = 3
-_WORD_STATE_SECONDS = 0.03
 _MAX_WORD_STATES = 100
 
 
 def flat_model(
-    corpus: Corpus, lexicon: Lexicon | None, endpointer: Endpointer, *, silence: bool
+    corpus: Corpus,
+    lexicon: Lexicon | None,
+    endpointer: Endpointer,
+    *,
+    silence: bool,
+    state_frames: float,
 ) -> Model:
     """Monophones, or whole words if there is no lexicon, that have learned nothing yet."""
     counts: Counter[str] = Counter()
@@ -40,7 +44,7 @@ def flat_model(
     phone_bigram = None
     if lexicon is None:
         lexicon = Lexicon((spellings[key], (spellings[key],)) for key in keys)
-        lengths = _word_states(corpus, endpointer, counts)
+        lengths = _word_states(corpus, endpointer, counts, state_frames)
         sizes = {spellings[key]: lengths[key] for key in keys}
     else:
         used = {phone for key in keys for phones in lexicon[key] for phone in phones}
@@ -59,8 +63,10 @@ def flat_model(
     )
 
 
-def _word_states(corpus: Corpus, endpointer: Endpointer, counts: Counter[str]) -> dict[str, int]:
-    """One state for each 30 ms of a word, or as few as half that if hasty speech needs it."""
+def _word_states(
+    corpus: Corpus, endpointer: Endpointer, counts: Counter[str], state_frames: float
+) -> dict[str, int]:
+    """A state for each `state_frames` of a word, or down to half as many for hasty speech."""
     spoken: dict[str, float] = defaultdict(float)  # frames, over all occurrences
     room: dict[str, float] = defaultdict(lambda: math.inf)  # frames, in the tightest utterance
     for batch in range(len(corpus)):
@@ -79,7 +85,7 @@ def _word_states(corpus: Corpus, endpointer: Endpointer, counts: Counter[str]) -
                 room[key] = min(room[key], length / lengths.sum() * len(features))
 
     def states(key: str) -> int:
-        usual = spoken[key] / counts[key] / (endpointer.frame_rate * _WORD_STATE_SECONDS)
+        usual = spoken[key] / counts[key] / state_frames
         return min(max(int(max(usual / 2, min(usual, room[key]))), PHONE_STATES), _MAX_WORD_STATES)
 
     return {key: states(key) for key in counts}

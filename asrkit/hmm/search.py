@@ -46,13 +46,23 @@ def best_path(
         part = frames[i * block : (i + 1) * block]
         if i < blocks - 1:
             _forward(graph, log_likelihoods(scorer, part, graph.mixtures), saved[i], scores)
-        for t in range(len(part) - 1, -1, -1):
-            while node < graph.junctions:
-                node = _predecessor(graph, scores[t + 1], node)
-            path[i * block + t] = graph.origin[node]
-            node = _predecessor(graph, scores[t], node)
-            begins[i * block + t] = node < graph.junctions
+        span = slice(i * block, (i + 1) * block)
+        node = trace_back(graph, scores, node, path[span], begins[span])
+    for t in range(count):
+        path[t] = graph.origin[path[t]]
     return score, path, begins
+
+
+@kernel
+def trace_back(graph: Graph, scores: Array, node: int, path: Array, begins: Array) -> int:
+    """Fill in each frame's node, back from a reachable `node` after the last; return the start."""
+    for t in range(len(path) - 1, -1, -1):
+        while node < graph.junctions:
+            node = _predecessor(graph, scores[t + 1], node)
+        path[t] = node
+        node = _predecessor(graph, scores[t], node)
+        begins[t] = node < graph.junctions
+    return node
 
 
 @kernel

@@ -18,7 +18,7 @@ from asrkit.hmm.graph import ENTRY, EXIT
 from asrkit.hmm.jit import kernel
 from asrkit.hmm.network import EMPTY
 from asrkit.hmm.paths import Spelled
-from asrkit.hmm.search import all_scores
+from asrkit.hmm.search import all_scores, trace_back
 from asrkit.text import word_key
 
 MAX_CELLS = 1 << 26  # frames times states: 512 MB
@@ -83,10 +83,15 @@ class Trellis:
         if trust is not None:
             self._emissions *= trust[:, None]
         scores = all_scores(graph, self._emissions)
-        # How far the best sentence falls short of the best state in every frame, in nats.
-        self.shortfall = float(
-            self._emissions.max(axis=1).sum(dtype=float) - scores[-1, graph.junctions - 1]
-        )
+        # In each frame, the best path's log-likelihood less that of the best state: at most 0.
+        self.ratios = -self._emissions.max(axis=1)
+        self.in_words = np.zeros(len(features), bool)  # as opposed to pauses, on that path
+        if scores[-1, graph.junctions - 1] > -np.inf:
+            path, begins = np.empty(len(features), np.int64), np.empty(len(features), bool)
+            trace_back(graph, scores, graph.junctions - 1, path, begins)
+            self.ratios += self._emissions[np.arange(len(path)), graph.column[path]]
+            vocabulary = network.spelled.vocabulary
+            self.in_words = vocabulary.places.word[graph.origin[path]] != vocabulary.pause
         self._ended = {
             j: (scores[:, nodes] + weights).T.copy()
             for j, (nodes, weights, _) in network.endings.items()

@@ -18,6 +18,7 @@ TRUSTED = 0.5  # the least confidence of a frame that is used
 _CHUNK_SECONDS = 4.0  # the face is looked for afresh this often, which also bounds memory
 _MAX_MOUTH_PICTURE = 160  # pixels; a faceless picture no larger is taken for a mouth crop
 _MAX_GAP = 0.1  # seconds from a picture that a feature frame can be, and still be trusted
+_MIN_SEEN = 0.4  # the least share of trusted frames in a clip that is used
 _MIN_MOTION = 0.2  # grey levels; less is a frozen picture
 _COEFFICIENTS = {"dct": 64, "profiles": 32}
 
@@ -40,7 +41,7 @@ class Lips:
         """Features, (frames, dims), and the tracking confidence, (frames,), from timed pictures.
 
         `picture` says what the video shows: "face", "mouth" or "auto". Frames that cannot be
-        trusted are bridged from their neighbours; if none can, there are no features.
+        trusted are bridged from their neighbours; if too few can, there are no features.
         """
         grid = np.arange(max(1, round(seconds * FRAME_RATE))) / FRAME_RATE
         chunk_seconds = max(seconds, 0.1) / (seconds // _CHUNK_SECONDS + 1)
@@ -56,8 +57,9 @@ class Lips:
 
         nearest = np.searchsorted((times[1:] + times[:-1]) / 2, grid)
         on_grid = (confidence[nearest] * (np.abs(times[nearest] - grid) <= _MAX_GAP)).astype("f")
-        if not (trusted := confidence >= TRUSTED).any():
-            return None, 0 * on_grid
+        if (on_grid >= TRUSTED).mean() < _MIN_SEEN:
+            return None, on_grid
+        trusted = confidence >= TRUSTED
         static = [np.interp(grid, times[trusted], column) for column in values[trusted].T]
         return with_deltas(np.array(static, np.float32).T, self.deltas), on_grid
 
