@@ -28,6 +28,17 @@ def fingerprint(values: Array) -> str:
     ).hexdigest()
 
 
+def spliced(frames: Array, offsets: Array) -> Array:
+    """Each frame's neighbours side by side, repeating the ends: (frames, taps * dims)."""
+    rows = np.arange(len(frames))[:, None] + offsets
+    return frames.take(rows, axis=0, mode="clip").reshape(len(frames), -1)
+
+
+def five_taps(reach: int) -> Array:
+    """Offsets for `spliced`: up to five frames, spread `reach` to either side."""
+    return np.unique(np.round(np.linspace(-reach, reach, 5)).astype(int))
+
+
 def true_runs(flags: Array) -> Array:
     """Start and stop of every run of True in a vector: shape (runs, 2)."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

@@ -83,6 +83,9 @@ $(WORK)/train.features.h5: $(WORK)/train.logmel.h5 $(feature_stamp)
 $(WORK)/prior.h5: $(WORK)/train.logmel.h5
 	$(ASRKIT) train-prior $< -o $@
 
+$(WORK)/mixture-prior.h5: $(WORK)/train.logmel.h5
+	$(ASRKIT) train-prior $< --method mixture -o $@
+
 # $(eval $(call model,NAME,OPTIONS,FEATURES)) trains $(WORK)/NAME.h5, by default on the audio.
 define model
 $(WORK)/$(1).h5: $(or $(3),$(WORK)/train.features.h5) $(call depends,model-$(1),$(LEXICON) $(2))
@@ -103,10 +106,12 @@ endef
 decoding = --model $(WORK)/am.h5 $(addprefix --grammar ,$(GRAMMAR)) $(DECODE_OPTIONS)
 paper_stages = estimate-noise $(ESTIMATE_NOISE_OPTIONS) | mask $(MASK_OPTIONS) | \
   reconstruct --prior $(WORK)/prior.h5 $(RECONSTRUCT_OPTIONS)
+vts_stages = reconstruct --prior $(WORK)/mixture-prior.h5
 
 $(eval $(call model,am,$(TRAIN_OPTIONS)))
 $(eval $(call system,baseline,,$(decoding)))
 $(eval $(call system,paper,$(paper_stages),$(decoding)))
+$(eval $(call system,vts,$(vts_stages),$(decoding)))
 
 # The audio-visual systems. An utterance whose video has gone is still answered from its sound.
 lips = $(ASRKIT) featurize $< --kind lips $(LIP_OPTIONS) --skip-bad -o $@

@@ -84,8 +84,10 @@ def _utterances(container: Container) -> dict[str, Any]:
 
 def _prior(container: Container) -> dict[str, Any]:
     trained = read_prior(container)
-    lags, bands, _ = trained.content.covariance.shape
-    return {"bands": bands, "lags": lags, **asdict(trained.front_end)}
+    shapes = {
+        name: "x".join(map(str, array.shape)) for name, array in vars(trained.content).items()
+    }
+    return {"method": container.root.attrs["method"], **shapes, **asdict(trained.front_end)}
 
 
 def _model(container: Container) -> dict[str, Any]:

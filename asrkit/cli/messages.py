@@ -49,7 +49,7 @@ def announce_compilation() -> None:
         def on_start(self, _: object) -> None:
             if not self.said:
                 self.said = True
-                sys.stderr.write(f"{prefix}: compiling the search, once; this takes some seconds\n")
+                sys.stderr.write(f"{prefix}: compiling, once; this takes some seconds\n")
 
         def on_end(self, _: object) -> None:
             pass

@@ -11,11 +11,18 @@ from asrkit.archive.reader import open_archive
 from asrkit.cli import options
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
-from asrkit.frontend.prior import MAX_SPAN
+from asrkit.cli.spectra import Spectra
+from asrkit.errors import AsrkitError
+from asrkit.frontend.prior import MAX_SPAN, Prior
 from asrkit.frontend.reconstruction import joint_bound, solve_and_clip
+from asrkit.frontend.vts import vts
 from asrkit.utterance import Batch, usable
 
-_OPTIONS = {"joint": ("span", "sweeps"), "clip": ("span", "min_correlation", "neighbours")}
+_OPTIONS = {
+    "joint": ("span", "sweeps"),
+    "clip": ("span", "min_correlation", "neighbours"),
+    "vts": ("passes",),
+}
 
 
 @click.command()
@@ -25,10 +32,10 @@ _OPTIONS = {"joint": ("span", "sweeps"), "clip": ("span", "min_correlation", "ne
 )
 @click.option(
     "--method",
-    default="joint",
     type=click.Choice(list(_OPTIONS)),
     help="joint bounds all cells by the observation while it solves; clip is the paper's "
-    "method, which solves and then clips.",
+    "method, which solves and then clips; vts needs no mask, and a mixture prior.  "
+    "[default: joint, or vts for a mixture]",
 )
 @click.option(
     "--span",
@@ -46,30 +53,39 @@ _OPTIONS = {"joint": ("span", "sweeps"), "clip": ("span", "min_correlation", "ne
 @click.option(
     "--neighbours", default=32, type=click.IntRange(1), help="clip: the most for one frame."
 )
+@click.option(
+    "--passes", default=2, type=click.IntRange(0, 100), help="vts: EM passes over the noise."
+)
 @options.allow_mismatch
 @options.stage()
 def command(
     run: Run,
     source: Path | None,
     prior_path: Path,
-    method: str,
+    method: str | None,
     allow_mismatch: bool,
     **values: Any,
 ) -> None:
-    """Estimate the clean log-mel of the unreliable cells, from the reliable ones and a prior.
+    """Estimate the clean log-mel from what the noise has left of it, and a prior.
 
     \b
     Example:
       asrkit reconstruct mask.h5 --prior prior.h5 | asrkit featurize -o restored.mfcc.h5
     """
-    settings = options.method_settings(method, _OPTIONS[method], values)
     trained = load_prior(prior_path)
     prior = trained.content
+    method = method or ("joint" if isinstance(prior, Prior) else "vts")
+    if (method == "vts") == isinstance(prior, Prior):
+        kind = "mixture" if method == "vts" else "covariance"
+        raise AsrkitError(
+            f"{prior_path} does not suit --method {method}. Use `train-prior --method {kind}`."
+        )
+    settings = options.method_settings(method, _OPTIONS[method], values)
     with open_archive(source) as archive:
-        mask = archive.schema.streams[archive.require("mask")]
-        logmel = archive.schema.streams[archive.require("logmel")]
+        reads = [] if method == "vts" else [archive.require("mask"), archive.require("logmel")]
+        spectra = Spectra(archive)
         check_front_end(
-            logmel.front_end,
+            spectra.stream.front_end,
             archive.name,
             trained.front_end,
             str(prior_path),
@@ -77,20 +93,23 @@ def command(
         )
 
         def process(batch: Batch) -> Batch:
-            streams = [utterance.streams for utterance in usable(batch)]
-            logmels, masks = ([held[name] for held in streams] for name in ("logmel", "mask"))
-            restore = joint_bound if method == "joint" else solve_and_clip
-            for held, restored in zip(
-                streams, restore(logmels, masks, prior, **settings), strict=True
-            ):
-                held["restored"] = restored
+            logmels = list(map(spectra.of, usable(batch)))
+            if isinstance(prior, Prior):
+                masks = [utterance.streams["mask"] for utterance in usable(batch)]
+                restore = joint_bound if method == "joint" else solve_and_clip
+                results = restore(logmels, masks, prior, **settings)
+            else:
+                results = [vts(logmel, prior, **settings) for logmel in logmels]
+            for utterance, restored in zip(usable(batch), results, strict=True):
+                utterance.streams["restored"] = restored
             return batch
 
-        recorded = settings | {"prior": prior.fingerprint}
+        before = archive.schema.streams["mask"] if reads else spectra.stream
+        stream = before.enhanced("reconstruct", method, settings | {"prior": prior.fingerprint})
         run.transform(
             archive,
             process,
-            reads=["logmel", "mask"],
-            writes={"restored": mask.enhanced("reconstruct", method, recorded)},
+            reads=[*reads, spectra.reads],
+            writes=spectra.writes | {"restored": stream},
             inputs={"prior": trained.provenance},
         )

@@ -12,6 +12,7 @@ from asrkit.archive.models import save_model
 from asrkit.archive.reader import open_archive
 from asrkit.archive.schema import Stream
 from asrkit.archive.trained import Trained
+from asrkit.arrays import five_taps
 from asrkit.cli import options
 from asrkit.cli.messages import announce_compilation, counted, note, progress
 from asrkit.cli.options import Number
@@ -175,7 +176,7 @@ def _plan(stream: Stream, units: str, settings: dict[str, Any], *, aligned: bool
         raise AsrkitError("--lda needs to know each frame's state. Give --alignment.")
     if analysis["kind"] == "lips" and not aligned:
         note("lips train far better from the audio's word times: give --alignment")
-    settings["splice"] = tuple(sorted({round(settings["splice"] * i / 2) for i in range(-2, 3)}))
+    settings["splice"] = tuple(five_taps(settings["splice"]))
     return Options(by_position=units == "position", **settings)
 
 

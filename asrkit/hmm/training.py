@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asrkit.arrays import Array, split_at
+from asrkit.arrays import Array, spliced, split_at
 from asrkit.hmm.corpus import Corpus, Transformed
 from asrkit.hmm.mixtures import Mixtures, reestimate, split
 from asrkit.hmm.model import Model, check_features, left_to_right
@@ -20,7 +20,7 @@ from asrkit.hmm.network import estimate_bigram
 from asrkit.hmm.positions import split_by_position, tie_rare_positions
 from asrkit.hmm.recognition import Aligner
 from asrkit.hmm.statistics import Align, Statistics, run_pass
-from asrkit.hmm.transforms import Scatter, Transform, delta_transform, estimate_lda, spliced
+from asrkit.hmm.transforms import Scatter, Transform, delta_transform, estimate_lda
 from asrkit.parallel import ordered_map
 
 _STAY_RANGE = (0.05, 0.95)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asrkit.arrays import Array
+from asrkit.arrays import Array, spliced
 from asrkit.frontend.cepstrum import with_deltas
 
 _RIDGE = 0.01  # of the mean within-class variance; neighbouring frames are nearly collinear
@@ -20,12 +20,6 @@ class Transform(NamedTuple):
 
     def __call__(self, frames: Array) -> Array:
         return np.asarray(spliced(frames, self.offsets) @ self.matrix[:-1] + self.matrix[-1])
-
-
-def spliced(frames: Array, offsets: Array) -> Array:
-    """Each frame's neighbours side by side, repeating the ends: (frames, taps * dims)."""
-    rows = np.arange(len(frames))[:, None] + offsets
-    return frames.take(rows, axis=0, mode="clip").reshape(len(frames), -1)
 
 
 def delta_transform(dims: int, order: int) -> Transform:

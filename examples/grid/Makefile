@@ -11,7 +11,7 @@ SNRS ?= clean,15,10,5,0,-5,-10,-15
 SYSTEMS ?= audio video fixed adaptive
 SPECTRUM_OPTIONS ?= --window hann
 # Chosen on the development set: they make the clean-trained audio last longer in noise.
-AUDIO_STAGES ?= $(paper_stages)
+AUDIO_STAGES ?= $(vts_stages)
 FEATURE_OPTIONS ?= --band-floor 0.03
 TRAIN_OPTIONS ?= --variance-floor 0.2
 SCORE_OPTIONS ?= --accuracy
