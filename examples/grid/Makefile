@@ -12,8 +12,7 @@ SYSTEMS ?= audio video fixed adaptive
 SPECTRUM_OPTIONS ?= --window hann
 # Chosen on the development set: they make the clean-trained audio last longer in noise.
 AUDIO_STAGES ?= $(vts_stages)
-FEATURE_OPTIONS ?= --band-floor 0.03
-TRAIN_OPTIONS ?= --variance-floor 0.2
+FEATURE_OPTIONS ?= --band-floor 0.1
 SCORE_OPTIONS ?= --accuracy
 FUSE_OPTIONS ?= --timing
 include $(rules)
