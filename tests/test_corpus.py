@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from helpers import corpus_of, hiss, info, invoke, load, pipe, refused, run, write_wav
+from helpers import corpus_of, hiss, info, invoke, load, pipe, refused, run, shell, write_wav
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -165,3 +165,27 @@ def test_spellings_of_one_word():
     assert word_key("it’s") == word_key("IT'S") != word_key("its")
     assert word_key("علي") == word_key("علی")
     assert words_of("<s> yes , [noise] </s>") == ["yes", "[noise]"]
+
+
+@pytest.mark.parametrize("form", ["NIST", "MP3", "OGG", "AIFF", "AU"])
+def test_other_formats_are_never_silently_short(form):
+    soundfile.write("whole", hiss(160_000), 16000, format=form)
+    assert info(input=run("import whole").stdout_bytes)["seconds"] == pytest.approx(10, abs=0.1)
+    Path("half").write_bytes(Path("whole").read_bytes()[: Path("whole").stat().st_size // 2])
+    assert "half is cut short" in refused("import half")
+
+
+def test_a_recorder_that_never_wrote_the_length():
+    write_wav("a.wav", hiss(8000), subtype="PCM_16")
+    whole = Path("a.wav").read_bytes()
+    Path("a.wav").write_bytes(whole[:40] + bytes(4) + whole[44:])
+    run("import a.wav -o out.h5")
+    np.testing.assert_allclose(load("out.h5")["a"].streams["audio"], hiss(8000), atol=1e-4)
+
+
+def test_files_among_the_inputs_are_not_overwritten():
+    corpus = corpus_of({"a": hiss(800)}, {"a": "word"})
+    assert "both input and output" in invoke("import corpus -o corpus/a.txt").stderr
+    assert "both input" in invoke("add-noise --snr 0 --noise corpus -o corpus/a.wav", corpus).stderr
+    shell(f"echo kept > log; asrkit export {corpus} -o /dev/stdout >> log")
+    assert Path("log").read_text() == "kept\na word\n"

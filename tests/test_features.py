@@ -69,7 +69,7 @@ def test_log_mel_is_taken_from_the_reconstruction(system):
     run("featurize restored.h5 --kind logmel -o out.h5")
     restored = load("restored.h5")
     for key, utterance in load("out.h5").items():
-        assert list(utterance.streams) == ["logmel", "level"]
+        assert set(utterance.streams) == {"logmel", "level"}
         assert np.array_equal(utterance.streams["logmel"], restored[key].streams["restored"])
 
 

@@ -139,3 +139,20 @@ def test_the_oracle_knows_where_the_speech_is_even_if_the_mixture_was_turned_dow
     assert "--clean" in refused("mask --method oracle", system.noisy)
     assert "has no clean" in refused("mask --method oracle --clean", system.train, system.noisy)
     assert "no effect" in refused("mask --clean", system.test, system.masked)
+
+
+def test_a_swing_varies_the_snr_within_an_utterance_and_keeps_the_whole_exact():
+    clean = corpus_of({"a": hiss(64000, level=0.01)})
+    run("add-noise --snr 3 --swing 20 -o noisy.h5", clean)
+    noisy, speech = load("noisy.h5")["a"], load(clean)["a"]
+    noise = added(noisy, speech)
+    levels = 10 * np.log10(noise.reshape(-1, 1600).var(axis=1))
+    assert np.ptp(np.percentile(levels, [25, 75])) == pytest.approx(20, abs=1)
+    assert 10 * np.log10(speech.streams["audio"].var() / noise.var()) == pytest.approx(3, abs=1e-3)
+    assert noisy.noise == "white~20"
+
+
+def test_long_recordings_and_second_rounds_keep_their_ids_apart():
+    run("add-noise --snr clean,9,3 -o noisy.h5", corpus_of({"a": hiss(200_000)}, rate=1000))
+    assert list(load("noisy.h5")) == ["a", "a-white-9dB", "a-white-3dB"]
+    assert "a-white-9dB would appear twice" in refused("add-noise noisy.h5 --snr clean,9")

@@ -1,6 +1,7 @@
 """The make rules and the example recipes."""
 
 import json
+import os
 import re
 import tarfile
 from pathlib import Path
@@ -18,8 +19,8 @@ def test_the_demo_runs_every_stage_and_says_that_it_is_synthetic():
     assert "paper (synthetic)" in result.stdout and "mean in noise" in result.stdout
     listed = re.findall(r"^  ([a-z-]+)  ", run("--help").stdout.split("Stages:")[1], re.MULTILINE)
     assert {x for x in listed if not re.search(f"asrkit +{x}", result.stdout)} == {"rules"}
-    baseline, paper = json.loads(Path("results.json").read_text())
-    assert paper["noisy"]["wer"] < baseline["noisy"]["wer"]
+    wers = {x["system"]: x["noisy"]["wer"] for x in json.loads(Path("results.json").read_text())}
+    assert wers["adaptive"] < wers["paper"] < wers["baseline"]
 
 
 def test_a_users_recipe_remakes_just_what_changed(system):
@@ -36,6 +37,10 @@ def test_a_users_recipe_remakes_just_what_changed(system):
     assert stages_run("make DECODE_OPTIONS='--word-penalty 9'") == decoding
     Path("fan/a b.wav").rename("fan/c.wav")
     assert stages_run("make") == sorted(["add-noise", "featurize", *decoding])
+    for grammar in ("one+", "two+"):  # the second is older than what the first has made
+        Path("g").write_text(f"public <s> = {grammar};")
+        os.utime("g", (1e9 - ord(grammar[0]),) * 2)
+        assert stages_run("TZ=JST-9 make GRAMMAR=g") == decoding
     Path("train/text").write_text(Path("train/text").read_text().replace("one", "won"))
     assert {"import", "train-hmm", "decode"} <= set(stages_run("make"))
 

@@ -179,3 +179,8 @@ def test_skipped_and_unexplained_utterances_count_as_errors(system):
         assert (condition["utterances"], condition["undecoded"]) == (3, 2)
         assert condition["errors"] == condition["deletions"] == 5
     assert run("export hyp.h5").stdout.count("\n") == 6
+
+
+def test_a_flat_start_refuses_a_recording_too_long_to_find_the_words_in():
+    run("featurize -o in.h5", corpus_of({"a": hiss(181 * 8000)}, {"a": "word"}, rate=8000))
+    assert "utterance a: it lasts 181 s" in refused("train-hmm in.h5")

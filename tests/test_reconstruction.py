@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from helpers import load, pipe, refused, run, score
-from scipy.stats import truncnorm
+from helpers import corpus_of, hiss, load, pipe, refused, run, score
+from scipy.stats import norm, truncnorm
 
 from asrkit.frontend.prior import estimate_prior, lag_moments, speech_level
 from asrkit.frontend.reconstruction import joint_bound, solve_and_clip, truncated_mean
+from asrkit.frontend.vts import MixturePrior, vts
 
 BANDS = 4
 
@@ -149,3 +150,49 @@ def test_a_prior_needs_clean_speech_from_the_same_front_end(system):
     assert "added noise" in refused("train-prior", system.noisy)
     pipe(("featurize --kind logmel --bands 20", system.test), "train-prior -o prior.h5")
     assert "--bands 23 against 20" in refused("reconstruct --prior prior.h5", system.masked)
+
+
+def test_vts_equals_its_equations():
+    rng = np.random.default_rng(0)
+    weights, means, variances = (
+        np.array([0.3, 0.7]),
+        rng.normal(-2, 1, (2, 9)),
+        rng.uniform(1, 2, (2, 9)),
+    )
+    logmel = rng.normal(size=(10, 3))
+    quiet = logmel[np.argsort(logmel.mean(axis=1))[:3]]
+    level = np.log(np.exp(speech_level(logmel)) - np.exp(quiet).sum(axis=1).mean())
+    noise, spread = np.tile(quiet.mean(axis=0), 3), np.tile(np.maximum(quiet.var(axis=0), 0.05), 3)
+    noisy_means = np.logaddexp(means + level, noise)
+    slopes = np.exp(means + level - noisy_means)
+    noisy_variances = slopes**2 * variances + (1 - slopes) ** 2 * spread
+    found = vts(logmel, MixturePrior(np.array([-2, 0, 2]), weights, means, variances), passes=0)
+    for t in range(10):
+        y = logmel[[max(t - 2, 0), t, min(t + 2, 9)]].ravel()
+        shares = (weights * norm.pdf(y, noisy_means, noisy_variances**0.5).prod(axis=1)) ** 0.5
+        estimates = means + level + slopes * variances / noisy_variances * (y - noisy_means)
+        np.testing.assert_allclose(found[t], np.average(estimates, 0, shares)[3:6], atol=1e-4)
+
+
+def test_vts_needs_no_mask_and_its_passes_near_the_clean_speech(system):
+    run("train-prior --method mixture --gaussians 100 -o mixture.h5", system.train)
+    clean, distances = load(system.masked), []
+    for passes in (0, 4):
+        run(f"reconstruct --prior mixture.h5 --passes {passes} -o out.h5", system.noisy)
+        pairs = [
+            (u.streams["restored"], clean[u.source].streams["logmel"])
+            for u in load("out.h5").values()
+        ]
+        distances.append(np.mean([np.mean((ours - truth) ** 2) for ours, truth in pairs]))
+    assert distances[1] < distances[0]
+    recognise = "featurize", ("decode --model", system.model)
+    assert (
+        score("subset out.h5", *recognise)["wer"]
+        < 0.5 * score(("subset", system.noisy), *recognise)["wer"]
+    )
+    assert "--method covariance" in refused(
+        "reconstruct --prior mixture.h5 --method joint", system.masked
+    )
+    odd = corpus_of({"sample": hiss(1), "zeros": np.zeros(9000), "long": hiss(200_000)})
+    run("reconstruct --prior mixture.h5 -o odd.h5", odd)
+    assert all(np.isfinite(u.streams["restored"]).all() for u in load("odd.h5").values())

@@ -75,3 +75,9 @@ def test_a_missing_reference_is_an_error_and_an_empty_one_is_not(system):
     assert "utterance b has no reference" in refused("score hyp.h5")
     result = score("subset hyp.h5 --transcribed")
     assert (result["utterances"], result["words"], result["wer"]) == (1, 0, None)
+
+
+def test_a_reference_without_an_utterance_does_not_vanish(system):
+    Path("ref").write_text(run("export", system.test).stdout + "lost one two\n")
+    assert "no utterance for 1 reference: lost" in refused("score --ref ref", system.hyp)
+    assert score(("subset", system.hyp), options="--ref ref --present-only")["utterances"] == 18

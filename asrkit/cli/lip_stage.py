@@ -102,6 +102,6 @@ def featurize_lips(run: Run, archive: Archive, lips: Lips, picture: str) -> None
                     pickle.dump((utterance.problem, streams), spool)
                 trust = utterance.streams.get("confidence")
                 utterance.measures["tracking"] = 0.0 if trust is None else float(trust.mean())
-                utterance.idle = "features" not in utterance.streams
+                utterance.idle = not (utterance.problem or "features" in utterance.streams)
 
         run.write(schema, run.provenance(archive.provenance), work, tasks(), len(archive), share)

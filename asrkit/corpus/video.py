@@ -6,7 +6,7 @@ Times are in seconds from the start of the file, whichever of its streams comes 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -46,10 +46,8 @@ def read_sound(path: Path, start: float, end: float) -> tuple[Array, int, float]
             raise AsrkitError(f"{path} has no sound track. Give a file with sound.")
         stream, to_float = file.streams.audio[0], av.AudioResampler("fltp")
         zero = float((stream.start_time or 0) * (stream.time_base or 0))
-        if start > _RUN_UP:
-            file.seek(int((zero + start - _RUN_UP) * av.time_base))
         frames = []
-        for frame in file.decode(stream):
+        for frame in _frames(file, stream, zero + start if start > _RUN_UP else None):
             if (frame.time or 0) - zero > end:
                 break
             frames += to_float.resample(frame)
@@ -67,10 +65,8 @@ def read_pictures(path: Path, start: float, end: float) -> Iterator[tuple[float,
             raise AsrkitError(f"{path} has no picture. Give a video file.")
         stream, zero = file.streams.video[0], _origin(file) + start
         stream.codec_context.thread_count = 1  # the jobs share out the cores
-        if start > _RUN_UP:
-            file.seek(int((zero - _RUN_UP) * av.time_base))
         aspect = float(stream.sample_aspect_ratio or 1)
-        for number, frame in enumerate(file.decode(stream)):
+        for number, frame in enumerate(_frames(file, stream, zero if start > _RUN_UP else None)):
             time = number / float(stream.guessed_rate or 25) if frame.pts is None else frame.time
             if time - zero >= end - start:
                 return
@@ -86,6 +82,20 @@ def write_pictures(path: Path, frames: Array, rate: float) -> None:
         for picture in frames:
             file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
         file.mux(stream.encode())
+
+
+def _frames(
+    file: av.container.InputContainer, stream: av.stream.Stream, time: float | None
+) -> Iterator[Any]:
+    """A stream's frames, from a little before a time stamp in seconds if one is given."""
+    if time is not None:
+        file.seek(int((time - _RUN_UP) * av.time_base))
+    for number, packet in enumerate(file.demux(stream)):
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            if number or time is None:  # a seek may land in the middle of a packet
+                raise
 
 
 def _grey(frame: av.VideoFrame, aspect: float) -> Array:

@@ -70,7 +70,8 @@ class Lips:
         times, frames = map(np.array, zip(*chunk, strict=True))
         track = None if picture == "mouth" else track_mouth(frames, times)
         small = max(frames.shape[1:]) <= _MAX_MOUTH_PICTURE
-        if not track and (picture == "mouth" or (picture == "auto" and small)):
+        faceless = not track or track.confidence.max() < TRUSTED
+        if faceless and (picture == "mouth" or (picture == "auto" and small)):
             track = whole_frames(frames)
         basis = _basis(self.lip_features)
         if track and len(trusted := track.crops[track.confidence >= TRUSTED]):

@@ -90,8 +90,9 @@ def _find_face(frames: Array, candidates: Array) -> tuple[Array, float] | None:
     places = (0.5 + 0.618 * np.arange(min(_DETECTION_TRIES, len(candidates)))) % 1
     tried = candidates[(places * len(candidates)).astype(int)]
     for side, least in _DETECTION_SIZES:
+        side = min(side, int(shape.min()))  # enlarged, any texture shows faces
         found = []
-        for attempt, index in enumerate(tried):
+        for attempt, index in enumerate(tried if side > least else ()):
             # The cascade knows only certain sizes; varying the scale averages that out.
             step = shape.min() / side * _SIZE_STEP ** (attempt % _DETECTIONS / _DETECTIONS)
             rows, columns = (shape / step).astype(int)

@@ -1,0 +1,151 @@
+"""Video import, mouth tracking and lip features."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import hiss, info, load, pipe, refused, run, write_wav
+from videos import scaled, talking_face, write_clip
+
+from asrkit.cli import lip_stage
+from asrkit.visual.images import best_matches, windows
+
+
+def lips_of(source, options=""):
+    log = pipe(("import", source), f"featurize --kind lips -o lips.h5 {options}").stderr
+    return load("lips.h5"), log
+
+
+def follows_the_mouth(utterance, opening, frames=slice(None)):
+    """How closely the features' main movement goes with the mouth's."""
+    features = utterance.streams["features"][frames]
+    main = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)[0][:, 0]
+    times = np.arange(len(utterance.streams["features"]))[frames] / 100
+    return abs(np.corrcoef(main, np.interp(times, np.arange(len(opening)) / 25, opening))[0, 1])
+
+
+@pytest.mark.parametrize("factor", [0.5, 1, 2.5])
+@pytest.mark.parametrize(
+    ("options", "dims"), [("", 64), ("--lip-features profiles --deltas 1", 64)]
+)
+def test_the_mouth_is_followed_at_any_size(factor, options, dims):
+    frames, opening = talking_face(25, sway=6)
+    write_clip("a.mkv", scaled(frames, factor), hiss(16000))
+    utterance = lips_of("a.mkv", options)[0]["a"]
+    assert utterance.streams["features"].shape == (100, dims)
+    assert utterance.streams["confidence"].min() > 0.9
+    assert follows_the_mouth(utterance, opening) > 0.9
+
+
+def test_pictures_are_placed_by_their_time_stamps():
+    frames, opening = talking_face()
+    shown = [t for t in range(13, 50) if t % 4]
+    write_clip("a.mkv", frames[shown], hiss(32000), times=np.array(shown) / 25)
+    utterances, log = lips_of("a.mkv")
+    confidence = utterances["a"].streams["confidence"]
+    assert not confidence[:40].any() and confidence[52:].min() > 0.9
+    assert follows_the_mouth(utterances["a"], opening, slice(52, None)) > 0.97
+    assert "utterance a: the mouth cannot be seen in 2" in log
+
+
+def test_mpeg_with_stereo_sound_segments_and_separate_files():
+    frames, opening = talking_face(125)
+    tone = np.sin(np.arange(5 * 44100) ** 2 * 1e-7) / 2
+    write_clip("a.mpg", frames, tone, rate=44100, codecs=("mpeg1video", "mp2"))
+    run("import a.mpg -o whole.h5")
+    whole = load("whole.h5")["a"]
+    assert whole.seconds == pytest.approx(5, abs=0.05)
+    assert follows_the_mouth(lips_of("a.mpg")[0]["a"], opening) > 0.9
+
+    write_wav("a.wav", whole.streams["audio"])
+    Path("data").mkdir()
+    Path("data/segments").write_text("inside clip 2.2 4.2\napart sound 2.2 4.2\n")
+    Path("data/wav.scp").write_text("clip a.mpg\nsound a.wav\n")
+    Path("data/video.scp").write_text("sound a.mpg\n")
+    for utterance in lips_of("data", "--keep audio")[0].values():
+        assert follows_the_mouth(utterance, opening[55:]) > 0.9
+        expected = whole.streams["audio"][35200:67200]
+        assert np.corrcoef(utterance.streams["audio"], expected)[0, 1] > 0.99
+
+
+def test_a_video_beside_a_recording_is_its_picture():
+    write_wav("f/a.wav", hiss(16000))
+    write_clip("f/a.mkv", talking_face(25)[0])
+    utterance = lips_of("f")[0]["a"]
+    assert (utterance.video, utterance.seconds) == (str(Path("f/a.mkv").absolute()), 1)
+
+
+def test_mouth_crops_give_the_same_features_from_a_file(system):
+    pipe(("subset --first 3", system.test), "export --format kaldi -o data")
+    pipe(("subset --first 3", system.test), "featurize --kind lips -o inline.h5")
+    inline = load("inline.h5")
+    for key, utterance in lips_of("data")[0].items():
+        np.testing.assert_allclose(
+            utterance.streams["features"], inline[key].streams["features"], atol=1e-3
+        )
+    assert "features" not in lips_of("data", "--picture face")[0][key].streams
+
+
+def test_broken_clips_are_named_and_stop_nothing():
+    frames, _ = talking_face(25)
+    grey = frames.copy()
+    grey[:8] = 128
+    covered = frames.copy()
+    covered[:, 125:185, 180:270] = 90
+    Path("f").mkdir()
+    clips = {"good": frames, "grey": grey, "black": 0 * frames, "covered": covered}
+    clips |= {"frozen": frames[[0] * 25], "faceless": frames[:, ::-1]}
+    for name, pictures in clips.items():
+        write_clip(f"f/{name}.mkv", pictures, hiss(16000))
+    write_clip("f/mute.mkv", frames)
+    Path("f/corrupt.mp4").write_bytes(b"not a video" * 99)
+    log = run("import f -o clips.h5").stderr
+    assert "mute has no sound" in log and "utterance corrupt: cannot decode" in log
+    utterances, log = lips_of("f")
+    assert {key for key, u in utterances.items() if "features" in u.streams} == {
+        "good",
+        "grey",
+        "mute",
+    }
+    assert all(
+        f"utterance {key}:" in log for key in ("grey", "black", "covered", "frozen", "faceless")
+    )
+    confidence = utterances["grey"].streams["confidence"]
+    assert not confidence[:28].any() and confidence[32:].min() > 0.9
+    assert "no utterance was usable" in refused("import f/corrupt.mp4")
+
+    Path("f/good.mkv").unlink()
+    assert "good.mkv is gone" in refused("featurize --kind lips clips.h5")
+    write_wav("plain.wav", hiss(800))
+    run("import plain.wav -o plain.h5")
+    assert "has no video" in refused("featurize --kind lips plain.h5")
+
+
+def test_a_playlist_does_not_open_other_files():
+    write_clip("private.mkv", talking_face(5)[0], hiss(3200))
+    Path("a.mp4").write_text("ffconcat version 1.0\nfile private.mkv\n")
+    assert "cannot decode" in refused("import a.mp4")
+
+
+def test_each_video_is_decoded_once(system, monkeypatch):
+    pipe(("export --format kaldi -o data", system.test))
+    pipe("import data", "add-noise --snr 5,0 -o noisy.h5")
+    pipe("import data", "merge - noisy.h5 -o all.h5")
+    opened, read = [], lip_stage.read_pictures
+    monkeypatch.setattr(lip_stage, "read_pictures", lambda *x: opened.append(x[0]) or read(*x))
+    run("featurize --kind lips all.h5 -o lips.h5")
+    assert len(opened) == len(set(opened)) == 18
+    utterances = load("lips.h5")
+    assert len(utterances) == info("lips.h5")["utterances"] == 54
+    for copy in utterances.values():
+        assert np.array_equal(copy.streams["features"], utterances[copy.source].streams["features"])
+
+
+def test_a_pattern_is_found_to_a_fraction_of_a_pixel():
+    face = talking_face(1)[0]
+    shifts = np.array([[0.0, 0.0], [2.4, -3.3], [-1.7, 0.5]])
+    pattern = windows(face, np.array([[140.0, 220.0]]), (20, 24), 2)[0]
+    images = windows(face[[0, 0, 0]], np.array([140, 220]) - 2 * shifts, (32, 36), 2)
+    places, fits = best_matches(images, pattern)
+    np.testing.assert_allclose(places, shifts, atol=0.2)
+    assert fits.min() > 0.9

@@ -1,0 +1,46 @@
+"""Video files for the tests, made from scikit-image's photograph of an astronaut (NASA)."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+from skimage import color, data, transform
+
+MOUTH = (146, 223)  # its row and column in `talking_face`
+
+
+def talking_face(frames=50, sway=0.0):
+    """Grey frames whose mouth darkens once a second, and the strength of that in each."""
+    still = color.rgb2gray(data.astronaut())[:288, :448] * 255
+    rows, columns = np.indices(still.shape)
+    spot = np.exp(-(((rows - MOUTH[0]) / 4) ** 2) - ((columns - MOUTH[1]) / 12) ** 2)
+    opening = (1 - np.cos(2 * np.pi * np.arange(frames) / 25)) / 2
+    pictures = [
+        np.roll(still * (1 - 0.4 * amount * spot), round(sway * np.sin(t / 5)), axis=1)
+        for t, amount in enumerate(opening)
+    ]
+    return np.array(pictures, np.uint8), opening
+
+
+def scaled(frames, factor):
+    return np.array([transform.rescale(x, factor, preserve_range=True) for x in frames], np.uint8)
+
+
+def write_clip(path, frames, audio=None, *, times=None, rate=16000, codecs=("ffv1", "pcm_s16le")):
+    times = np.arange(len(frames)) / 25 if times is None else times
+    with av.open(str(path), "w") as file:
+        picture = file.add_stream(codecs[0], 25, bit_rate=4_000_000)
+        picture.height, picture.width = frames.shape[1:]
+        picture.pix_fmt = "gray" if codecs[0] == "ffv1" else "yuv420p"
+        base = Fraction(1, 1000 if codecs[0] == "ffv1" else 25)
+        picture.codec_context.time_base = base
+        if audio is not None:
+            sound = file.add_stream(codecs[1], rate, layout="stereo")
+            frame = av.AudioFrame.from_ndarray(np.array([audio, audio], "f"), "fltp", "stereo")
+            frame.rate, frame.pts = rate, 0
+            file.mux(sound.encode(frame) + sound.encode())
+        for time, pixels in zip(times, frames, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "gray")
+            frame.pts, frame.time_base = round(time / base), base
+            file.mux(picture.encode(frame))
+        file.mux(picture.encode())
