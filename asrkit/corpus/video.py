@@ -90,11 +90,12 @@ def _frames(
     """A stream's frames, from a little before a time stamp in seconds if one is given."""
     if time is not None:
         file.seek(int((time - _RUN_UP) * av.time_base))
-    for number, packet in enumerate(file.demux(stream)):
+    for packet in file.demux(stream):
         try:
             yield from packet.decode()
         except av.InvalidDataError:
-            if number or time is None:  # a seek may land in the middle of a packet
+            # A seek may land in the middle of a packet, and spoil the first few.
+            if time is None or (packet.pts or 0) * packet.time_base >= time:
                 raise
 
 
