@@ -3,27 +3,170 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import corpus_of, hiss, load, pipe, refused, run, score
+from helpers import corpus_of, edited_corpus, hiss, load, pipe, refused, run, score
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asrkit.evaluation.scoring import Tally, count_errors
+from asrkit.evaluation.edits import count_errors
+from asrkit.evaluation.scoring import Tally
 from asrkit.utterance import Utterance
 
-sentences = st.lists(st.sampled_from(["a", "b", "cc"]), max_size=8)
+sentences = st.lists(st.sampled_from(["a", "b", "cc"]), max_size=12)
+
+
+def write_lines(path, texts):
+    Path(path).write_text("".join(f"s-{i} {text}\n" for i, text in enumerate(texts)), "utf-8")
+
+
+def scored(references, hypotheses, options=""):
+    write_lines("ref", references)
+    write_lines("hyp", hypotheses)
+    return json.loads(run("score hyp --ref ref --json", options).stdout)
+
+
+def edits(result):
+    return result["substitutions"], result["deletions"], result["insertions"]
 
 
 @given(sentences, sentences)
-def test_counts_add_up_to_the_edit_distance(reference, hypothesis):
-    row = list(range(len(hypothesis) + 1))
-    for i, word in enumerate(reference, 1):
-        above, row = row, [i]
+def test_counts_match_a_plain_table_of_costs(reference, hypothesis):
+    row = [np.array([3 * j, 0, 0, j]) for j in range(len(hypothesis) + 1)]
+    substitution, deletion, insertion = np.array([[4, 1, 0, 0], [3, 0, 1, 0], [3, 0, 0, 1]])
+    for word in reference:
+        above, row = row, [row[0] + deletion]
         for j, said in enumerate(hypothesis):
-            row.append(min(above[j] + (word != said), above[j + 1] + 1, row[j] + 1))
-    substitutions, deletions, insertions = count_errors(reference, hypothesis)
-    assert substitutions + deletions + insertions == row[-1]
-    assert len(reference) - deletions + insertions == len(hypothesis)
+            pairing = above[j] + (word != said) * substitution
+            ways = [pairing, row[j] + insertion, above[j + 1] + deletion]
+            row.append(min(ways, key=lambda way: way[0]))
+    assert count_errors(reference, hypothesis) == tuple(row[-1][1:])
+
+
+@pytest.mark.parametrize(
+    ("reference", "hypothesis", "counts"),
+    [
+        ("a b", "b c", (0, 1, 1)),
+        ("a b c", "c x y", (3, 0, 0)),
+        ("a b c d e", "d e x y z", (0, 3, 3)),  # one more than the fewest edits
+        ("e d e e d b c b", "b c b f e c", (0, 5, 3)),
+        ("e e f f f e e d a e", "c a a a c d d c f f e c", (4, 3, 5)),
+        ("", "a b", (0, 0, 2)),
+        ("a b", "", (0, 2, 0)),
+    ],
+)
+def test_counts_that_sclite_gave(reference, hypothesis, counts):
+    assert edits(scored([reference], [hypothesis])) == counts
+
+
+@pytest.mark.parametrize(
+    ("reference", "hypothesis", "options", "expected"),
+    [
+        ("今天天气很好", "今天天汽很好", "", ("character", 6, 1)),
+        ("今天，「天气」很好。", "今天 天气 很 好", "", ("character", 6, 0)),
+        ("コーヒーを飲む", "コーヒーお飲む", "", ("character", 7, 1)),
+        ("กิน\u200bข้าว", "กนข้าว", "", ("character", 7, 1)),
+        ("我用iPhone，好", "我 用 iphones 好", "", ("token", 4, 1)),
+        ("今天 天气", "今天 天汽", "--unit word", ("word", 2, 1)),
+        ("Café, noir", "cafe\u0301 soir", "--unit character", ("character", 8, 1)),
+        ("یک دو Café", "يك دو cafe\u0301", "", ("word", 3, 0)),
+        ("오늘 날씨", "오늘 날시", "", ("word", 2, 1)),
+        ("a: S ?", "a s ?", "--unit phone", ("phone", 3, 2)),
+        ("<噪音> 你好 嗯", "你嗯好", "--ignore <噪音> --ignore 嗯", ("character", 2, 0)),
+    ],
+)
+def test_units(reference, hypothesis, options, expected):
+    result = scored([reference], [hypothesis], options)
+    assert (result["unit"], result["words"], result["errors"]) == expected
+
+
+def test_the_table_names_the_character_error_rate():
+    scored(["今天天气很好"], ["今天天汽很好"])
+    table = run("score hyp --ref ref").stdout
+    assert "CER %" in table and "16.67" in table
+
+
+@pytest.mark.parametrize(
+    "lines", ["ao aa\nh# sil\nbcl sil\nvcl sil\nq\n", "ao ao aa\r\nh#\tsil\tsil\n\nbcl vcl sil\nq"]
+)
+def test_phone_maps(lines):
+    Path("map").write_text(lines)
+    pair = ["h# q ao bcl b iy h#"], ["aa vcl b q ih"]
+    result = scored(*pair, "--unit phone --map map --ignore sil")
+    assert (result["words"], edits(result)) == (3, (1, 0, 0))
+    result = scored(*pair, "--unit phone --map map")
+    assert (result["words"], edits(result)) == (6, (1, 2, 0))
+
+
+def test_a_map_is_applied_once_and_a_bad_one_is_named():
+    Path("map").write_text("a b\nb c\n")
+    assert scored(["a"], ["b"], "--map map")["errors"] == 1
+    for lines, cause in {"a b\na c": "line 2: a already becomes b", "a b c d": "too many"}.items():
+        Path("map").write_text(lines)
+        assert cause in refused("score hyp --ref ref --map map")
+    Path("map").write_text("a,b")
+    assert "changed nothing" in run("score hyp --ref ref --map map").stderr
+
+
+def test_phones_are_scored_against_transcripts_that_are_phones(system):
+    pipe(("align --model", system.model, system.test_mfcc), "export --level phone -o ref")
+    phones = dict(line.split(maxsplit=1) for line in Path("ref").read_text().splitlines())
+    corpus = edited_corpus(system.test, lambda key, audio, _: (audio, f"h# {phones[key]} h#"))
+    Path("map").write_text("h# sil\n")
+    stages = ("featurize", corpus), ("decode --phones --model", system.model)
+    result = score(*stages, options="--map map --ignore sil")
+    assert result["words"] == len(" ".join(phones.values()).split())
+    assert result["unit"] == "phone" and result["accuracy"] > 90
+
+
+def test_the_comparison_is_paired():
+    """Ten errors fewer in 200 are lost in either system's interval, but plain in the pairs."""
+    write_lines("ref", ["a"] * 200)
+    write_lines("old", ["x"] * 100 + ["a"] * 100)
+    write_lines("new", ["x"] * 90 + ["a"] * 110)
+    write_lines("other", ["a"] * 110 + ["x"] * 90)
+    Path("new").write_text("".join(reversed(Path("new").read_text().splitlines(keepends=True))))
+    old, new, other, same = json.loads(run("score old new other old --ref ref --json").stdout)
+    assert (old["comparison"], new["compared_with"]) == (None, "old")
+    assert new["interval"][1] > old["wer"]
+    assert new["comparison"]["difference"] == other["comparison"]["difference"] == -5
+    assert new["comparison"]["interval"] == pytest.approx([-8, -2], abs=0.6)  # the binomial's
+    assert new["comparison"]["p_value"] < 0.01 and other["comparison"]["p_value"] > 0.3
+    assert same["comparison"] == {"difference": 0, "interval": [0, 0], "p_value": 1}
+    table = run("score old new other --ref ref --accuracy").stdout.splitlines()
+    assert "+5.00" in table[-2] and "better" in table[-2] and "no clear difference" in table[-1]
+
+
+def test_text_is_compared_with_an_archive_in_its_conditions(system):
+    pipe(("featurize", system.noisy), ("decode -o hyp.h5 --model", system.model))
+    run("export -o ref", system.test)
+    run("export -o perfect", system.noisy)
+    text, ours = json.loads(run("score perfect hyp.h5 --ref ref --json").stdout)
+    assert [c["snr"] for c in text["conditions"]] == [None, 20, 5]
+    for result in (ours, ours["noisy"], *ours["conditions"]):
+        assert result["comparison"]["difference"] == result["wer"]
+        assert result["comparison"]["interval"] == result["interval"]
+    assert "| noisy " in run("score perfect hyp.h5 --ref ref").stdout
+
+    for selection, cause in {
+        "--first 6": "only one of them has utterance",
+        "--snr clean,20": "only one of them has white at 5 dB",
+        "--first 53": "different copies of utterance",
+    }.items():
+        result = pipe(f"subset hyp.h5 {selection}", "score hyp.h5 - --json")
+        assert "not compared" in result.stderr and cause in result.stderr
+        assert json.loads(result.stdout)[1]["comparison"] is None
+
+
+def test_text_hypotheses_must_cover_the_references():
+    result = scored(["a b", ""], ["a b", "c"])
+    assert (result["wer"], result["insertions"]) == (50, 1)
+    assert scored(["", ""], ["a", ""])["wer"] is None
+    assert "too few utterances" in run("score hyp hyp --ref ref").stdout
+    write_lines("hyp", ["a"])
+    assert "no utterance for 1 reference: s-1" in refused("score hyp --ref ref")
+    write_lines("hyp", [])
+    assert "hyp is empty" in refused("score hyp --ref ref")
 
 
 def test_known_errors(system):

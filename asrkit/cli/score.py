@@ -1,22 +1,32 @@
 """`asrkit score`."""
 
 import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import click
+import h5py
 
+from asrkit.archive.container import Provenance
 from asrkit.archive.files import atomic_output
-from asrkit.archive.reader import Archive, open_archive
+from asrkit.archive.reader import open_archive
 from asrkit.cli import options
-from asrkit.cli.messages import counted
+from asrkit.cli.hypotheses import (
+    Hypotheses,
+    archived_hypotheses,
+    listed_hypotheses,
+    with_references,
+)
+from asrkit.cli.messages import note
 from asrkit.cli.runner import Run
-from asrkit.errors import AsrkitError, some_of
+from asrkit.errors import AsrkitError
 from asrkit.evaluation.scoring import Tally
 from asrkit.evaluation.tables import Summary, score_report
-from asrkit.text import read_table, word_key, words_of
+from asrkit.evaluation.tokens import UNITS, MapLine, Tokenizer
+from asrkit.text import numbered_lines, read_table
 from asrkit.utterance import Utterance
-
-_BATCH_SECONDS = 3600.0  # words take little room
 
 
 @click.command()
@@ -27,7 +37,22 @@ _BATCH_SECONDS = 3600.0  # words take little room
     help="References as lines of ID WORD ..., by id or source id.  [default: the transcripts]",
 )
 @click.option("--present-only", is_flag=True, help="Let --ref hold more than is in the archive.")
-@click.option("--name", "names", multiple=True, help="What to call each archive. Repeatable.")
+@click.option(
+    "--unit",
+    type=click.Choice(UNITS),
+    help="What to count. Phones are compared as they are written.  [default: words, but "
+    "characters in scripts without spaces, and phones after `decode --phones`]",
+)
+@click.option(
+    "--map",
+    "map_path",
+    type=options.PATH,
+    help="Lines of FROM TO, applied to references and hypotheses. FROM alone deletes it.",
+)
+@click.option(
+    "--ignore", multiple=True, metavar="LABEL", help="A label not to count, as sil. Repeatable."
+)
+@click.option("--name", "names", multiple=True, help="What to call each system. Repeatable.")
 @click.option("--accuracy", is_flag=True, help="Tabulate accuracy, 100 - WER, by noise and SNR.")
 @click.option("--json", "as_json", is_flag=True, help="Write an object, or a list for several.")
 @options.seed
@@ -37,77 +62,125 @@ def command(
     sources: tuple[Path | None, ...],
     ref: Path | None,
     present_only: bool,
+    unit: str | None,
+    map_path: Path | None,
+    ignore: tuple[str, ...],
     names: tuple[str, ...],
     accuracy: bool,
     as_json: bool,
     seed: int,
 ) -> None:
-    """Count the errors of one or more archives of hypotheses, by noise and SNR.
+    """Count errors by noise and SNR, and compare each system with the first.
 
+    Each IN is an archive of hypotheses or, with --ref, a text file of lines of ID WORD ...
     An utterance that was skipped, or has no hypothesis, loses all its words. Intervals are 95 %,
     from resampling the source utterances.
 
     \b
-    Example:
-      asrkit score test.hyp.h5
+    Examples:
+      asrkit score baseline.hyp.h5 best.hyp.h5
+      asrkit score hyp.txt --ref text
     """
     if names and not len(names) == len(set(names)) == len(sources):
         raise AsrkitError("names and archives do not pair up. Give each archive its own --name.")
-    references = read_table(ref) if ref else None
-    systems = {}
+    lines = numbered_lines(map_path) if map_path else ()
+    mapping = [(f"{map_path}, line {number}", line.split()) for number, line in lines]
+    texts = {i: path for i, path in enumerate(sources) if ref and path and _is_text(path)}
+    scorer = _Scorer(read_table(ref) if ref else None, present_only, unit, mapping, ignore)
+    scorer.remembers = bool(texts)
+
+    scored = {}
     for i, source in enumerate(sources):
-        with open_archive(source) as archive:
-            name = names[i] if names else archive.name
-            systems[name] = {"system": name} | _score(run, archive, references, present_only, seed)
+        if i not in texts:
+            with open_archive(source) as archive:
+                scored[i] = scorer.score(archived_hypotheses(run, archive))
+    for i, path in texts.items():
+        scored[i] = scorer.score(listed_hypotheses(run, path, read_table(path), scorer.known))
+    systems = [scored[i] for i in sorted(scored)]
+    for system, name in zip(systems, names, strict=False):
+        system.name = name
+    if map_path and not scorer.has_mapped:
+        note(f"{map_path} changed nothing: none of its FROM labels occurs")
+
+    summaries = list(_summaries(systems, seed))
     if as_json:
-        summaries = list(systems.values())
         text = json.dumps(summaries if len(sources) > 1 else summaries[0], indent=2)
     else:
-        text = score_report(systems, "accuracy" if accuracy else "wer")
+        text = score_report(summaries, "accuracy" if accuracy else "wer")
     with atomic_output(run.output) as file:
         file.write(f"{text}\n".encode())
-    run.finish(archive.provenance)
+    run.finish(Provenance(synthetic=all(system.labels["synthetic"] for system in systems)))
 
 
-def _score(
-    run: Run, archive: Archive, references: dict[str, str] | None, present_only: bool, seed: int
-) -> Summary:
-    stream = archive.schema.streams[archive.require("words")]
-    if stream.content == "phone" and references is None:
+def _is_text(path: Path) -> bool:
+    """An archive that was cut short within its signature must not pass for text."""
+    return path.is_file() and path.suffix != ".h5" and not h5py.is_hdf5(path)
+
+
+@dataclass
+class _System:
+    name: str
+    labels: Summary
+    tally: Tally
+
+
+@dataclass
+class _Scorer:
+    """Scores one system after another by the same rules."""
+
+    references: dict[str, str] | None
+    present_only: bool
+    unit: str | None
+    mapping: list[MapLine]
+    ignored: tuple[str, ...]
+    remembers: bool = False  # whether to fill `known`, which only text files need
+    known: dict[str, Utterance] = field(default_factory=dict)
+    has_mapped: bool = False
+
+    def score(self, hypotheses: Hypotheses) -> _System:
+        unit = self.unit or ("phone" if hypotheses.phones else None)
+        tokens, tally = Tokenizer(unit, self.mapping, self.ignored), Tally()
+        wanted: Counter[str] = Counter()
+        heard: set[str] = set()
+        triples = with_references(hypotheses, self.references, present_only=self.present_only)
+        for utterance, text, said in triples:
+            reference, hypothesis = tokens(text), None if said is None else tokens(said)
+            tally.add(utterance, reference, hypothesis)
+            wanted.update(reference)
+            heard.update(hypothesis or ())
+            if self.remembers:
+                self.known.setdefault(utterance.id, utterance)
+        if hypotheses.phones and self.references is None and not self.unit:
+            _require_phone_transcripts(hypotheses.name, wanted, heard)
+        self.has_mapped |= tokens.has_mapped
+        labels = {
+            "unit": tokens.unit_of(wanted or heard),
+            "synthetic": hypotheses.provenance.synthetic,
+            "oracle": hypotheses.oracle,
+        }
+        return _System(hypotheses.name, labels, tally)
+
+
+def _require_phone_transcripts(name: str, wanted: Counter[str], heard: set[str]) -> None:
+    """Transcripts that are mostly made of labels that were never recognised must be words."""
+    if heard and 2 * sum(wanted[phone] for phone in heard) < wanted.total():
         raise AsrkitError(
-            f"{archive.name} holds phones, and its transcripts are words. Give --ref a file from "
-            "`asrkit align | asrkit export --level phone`."
+            f"{name} holds phones, and its transcripts seem to be words. Give --ref a file from "
+            "`asrkit align | asrkit export --level phone`, or --unit phone if they are phones."
         )
 
-    def tokens(text: str) -> list[str]:
-        # Case tells phone symbols apart.
-        return text.split() if stream.content == "phone" else list(map(word_key, words_of(text)))
 
-    def reference(utterance: Utterance) -> str:
-        if references is None and utterance.has_text:
-            return utterance.text
-        for key in (utterance.id, utterance.source):
-            if references and key in references:
-                unused.discard(key)
-                return references[key]
-        raise AsrkitError(
-            f"{archive.name}: utterance {utterance.id} has no reference. Give it one with --ref, "
-            "or leave it out with `asrkit subset`."
+def _summaries(systems: list[_System], seed: int) -> Iterator[Summary]:
+    first = systems[0]
+    for system in systems:
+        baseline = None
+        if system is not first:
+            if mismatch := system.tally.mismatch(first.tally):
+                note(f"{system.name} is not compared with {first.name}: {mismatch}")
+            else:
+                baseline = first.tally
+        yield (
+            {"system": system.name, "compared_with": first.name if baseline else None}
+            | system.labels
+            | system.tally.summary(seed, baseline)
         )
-
-    tally, unused = Tally(), set(references or ())
-    tasks = archive.batches(_BATCH_SECONDS)
-    with run.map(lambda rows: archive.read(rows, ["words"]), tasks, len(archive)) as batches:
-        for batch in batches:
-            run.settle(batch)
-            for utterance in batch:
-                words = utterance.streams.get("words")
-                said = None if words is None else tokens(" ".join(words["label"]))
-                tally.add(utterance, tokens(reference(utterance)), said)
-    if unused and not present_only:
-        raise AsrkitError(
-            f"{archive.name} has no utterance for {counted(len(unused), 'reference')}: "
-            f"{some_of(sorted(unused))}. Decode them too, or pass --present-only."
-        )
-    labels = {"synthetic": archive.provenance.synthetic, "oracle": stream.front_end.uses_oracle}
-    return {"unit": stream.content} | labels | tally.summary(seed)

@@ -1,4 +1,4 @@
-"""Error counts by condition, with bootstrap intervals."""
+"""Error counts by condition, with bootstrap intervals and paired comparisons."""
 
 import math
 from array import array
@@ -8,31 +8,25 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from asrkit.arrays import Array
+from asrkit.evaluation.edits import count_errors as count_errors
 from asrkit.utterance import Utterance
 
 _RESAMPLES = 1000
 _COUNTS = ("utterances", "undecoded", "words", "substitutions", "deletions", "insertions")
+_UTTERANCES, _WORDS, _ERRORS = 0, 2, slice(3, None)  # places in _COUNTS
 
-
-def count_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> tuple[int, int, int]:
-    """Substitutions, deletions and insertions on a path with the fewest errors."""
-    numbers: dict[str, int] = {}  # rapidfuzz would compare the words' hashes
-    sides = (
-        [numbers.setdefault(w, len(numbers)) for w in side] for side in (reference, hypothesis)
-    )
-    edits = [edit[0] for edit in Levenshtein.editops(*sides).as_list()]
-    return edits.count("replace"), edits.count("delete"), edits.count("insert")
+Condition = tuple[str, str]  # the noise and the SNR's label
+Result = dict[str, Any]
 
 
 @dataclass
 class Tally:
-    """Each utterance's counts, by noise and SNR."""
+    """One system's counts for each utterance, by noise and SNR."""
 
     _sources: dict[str, int] = field(default_factory=dict)
-    _rows: dict[tuple[str, str], "array[int]"] = field(
+    _rows: dict[Condition, "array[int]"] = field(
         default_factory=lambda: defaultdict(lambda: array("i"))
     )
 
@@ -45,8 +39,26 @@ class Tally:
         row = (source, 1, hypothesis is None, len(reference), *errors)
         self._rows[utterance.noise, utterance.snr_label].extend(row)
 
-    def summary(self, seed: int) -> dict[str, Any]:
-        """Results in all, for each condition, for each noise, and over all noisy speech."""
+    def mismatch(self, other: "Tally") -> str:
+        """Why two systems cannot be compared in pairs; empty if they can."""
+        if lone := self._sources.keys() ^ other._sources.keys():
+            return f"only one of them has utterance {min(lone)}"
+        if conditions := self._rows.keys() ^ other._rows.keys():
+            noise, snr = min(conditions)
+            return f"only one of them has {f'{noise} at {snr} dB' if noise else 'clean speech'}"
+        groups = [[condition] for condition in self._rows]
+        unequal = (self._by_source(groups) != other._by_source(groups)).any(axis=1)
+        for count, what in ((_UTTERANCES, "copies of"), (_WORDS, "references for")):
+            if unequal[:, count].any():
+                source = sorted(self._sources)[unequal[:, count].argmax()]
+                return f"they have different {what} utterance {source}"
+        return ""
+
+    def summary(self, seed: int, baseline: "Tally | None" = None) -> Result:
+        """Results in all, for each condition, for each noise, and over all noisy speech.
+
+        Each is compared with that of `baseline`, with which there must be no `mismatch`.
+        """
         conditions = sorted(self._rows, key=_table_order)
         noises = list(dict.fromkeys(noise for noise, _ in conditions if noise))
         groups = [
@@ -55,8 +67,8 @@ class Tally:
             *([key] for key in conditions),
             *([key for key in conditions if key[0] == noise] for noise in noises),
         ]
-        by_source = np.stack([self._by_source(group) for group in groups], axis=1)
-        overall, noisy, *results = _results(by_source, seed)
+        theirs = baseline._by_source(groups) if baseline else None
+        overall, noisy, *results = _results(self._by_source(groups), theirs, seed)
         return overall | {
             "noisy": noisy if noises else None,
             "conditions": [
@@ -69,44 +81,72 @@ class Tally:
             ],
         }
 
-    def _by_source(self, conditions: list[tuple[str, str]]) -> Array:
-        totals = np.zeros((len(self._sources), len(_COUNTS)), np.int32)
-        for key in conditions:
-            rows = np.asarray(self._rows[key]).reshape(-1, 1 + len(_COUNTS))
-            np.add.at(totals, rows[:, 0], rows[:, 1:])
-        return totals
+    def _by_source(self, groups: list[list[Condition]]) -> Array:
+        """Shape (sources, groups, counts). The sources are sorted, so that systems line up."""
+        totals = np.zeros((len(self._sources), len(groups), len(_COUNTS)), np.int32)
+        for i, conditions in enumerate(groups):
+            for key in conditions:
+                rows = np.asarray(self._rows[key]).reshape(-1, 1 + len(_COUNTS))
+                np.add.at(totals[:, i], rows[:, 0], rows[:, 1:])
+        return totals[[self._sources[source] for source in sorted(self._sources)]]
 
 
 def _snr_value(label: str) -> float | str:
     return label if ":" in label else float(label)
 
 
-def _table_order(key: tuple[str, str]) -> tuple[str, float]:
+def _table_order(key: Condition) -> tuple[str, float]:
     noise, snr = key
     return noise, -float(snr.split(":")[-1]) if noise else -math.inf
 
 
-def _results(by_source: Array, seed: int) -> list[dict[str, Any]]:
-    """Counts, rates and intervals for each group, from counts of shape (sources, groups, counts).
+def _results(counts: Array, baseline: Array | None, seed: int) -> list[Result]:
+    """Counts, rates and intervals for each group, from counts shaped (sources, groups, counts)."""
+    words, errors = counts[..., _WORDS], counts[..., _ERRORS].sum(axis=2)
+    results = []
+    for totals, rates in zip(counts.sum(0).tolist(), _resampled(errors, words, seed), strict=True):
+        result: Result = dict(zip(_COUNTS, totals, strict=True))
+        result |= {"errors": sum(totals[_ERRORS]), "wer": None, "accuracy": None}
+        if result["words"]:
+            wer = 100 * result["errors"] / result["words"]
+            result |= {"wer": round(wer, 4), "accuracy": round(100 - wer, 4)}
+        results.append(result | {"interval": _interval(rates), "comparison": None})
+    if baseline is not None:
+        excess = errors - baseline[..., _ERRORS].sum(axis=2)
+        groups = zip(results, excess.sum(0).tolist(), _resampled(excess, words, seed), strict=True)
+        for result, total, differences in groups:
+            result["comparison"] = {
+                "difference": round(100 * total / result["words"], 4) if result["words"] else None,
+                "interval": _interval(differences),
+                "p_value": _p_value(differences),
+            }
+    return results
 
-    Noisy copies of one recording err together, so it is recordings that are resampled.
+
+def _resampled(errors: Array, words: Array, seed: int) -> list[Array]:
+    """Each group's rate in per cent on each bootstrap sample, from counts of (sources, groups).
+
+    Noisy copies of one recording err together, so it is recordings that are resampled. A group
+    with words from fewer than two gets no samples.
     """
-    words, errors = by_source[..., 2].astype(float), by_source[..., 3:].sum(axis=2, dtype=float)
-    rng, sources = np.random.default_rng(seed), len(by_source)
+    rng, sources = np.random.default_rng(seed), len(words)
     draws = (
         np.bincount(rng.integers(sources, size=sources), minlength=sources)
         for _ in range(_RESAMPLES)
     )
-    resampled = np.array([(draw @ errors, draw @ words) for draw in draws])
-    results = []
-    for group, totals in enumerate(by_source.sum(axis=0).tolist()):
-        result: dict[str, Any] = dict(zip(_COUNTS, totals, strict=True))
-        result |= {"errors": sum(totals[3:]), "wer": None, "accuracy": None, "interval": None}
-        if result["words"]:
-            wer = 100 * result["errors"] / result["words"]
-            result |= {"wer": round(wer, 4), "accuracy": round(100 - wer, 4)}
-        if np.count_nonzero(words[:, group]) > 1:
-            wrong, said = resampled[resampled[:, 1, group] > 0, :, group].T
-            result["interval"] = np.percentile(100 * wrong / said, [2.5, 97.5]).round(4).tolist()
-        results.append(result)
-    return results
+    both = np.stack([errors, words]).astype(float)
+    wrong, said = np.stack([draw @ both for draw in draws], axis=2)
+    valid = (said > 0) & (np.count_nonzero(words, axis=0) > 1)[:, None]
+    return [100 * w[kept] / s[kept] for w, s, kept in zip(wrong, said, valid, strict=True)]
+
+
+def _interval(samples: Array) -> list[float] | None:
+    return np.percentile(samples, [2.5, 97.5]).round(4).tolist() if len(samples) else None
+
+
+def _p_value(differences: Array) -> float | None:
+    """Two-sided: twice the share of samples on the rarer side of no difference."""
+    if not len(differences):
+        return None
+    rarer = min(int(np.sum(differences <= 0)), int(np.sum(differences >= 0)))
+    return round(min(1.0, 2 * (rarer + 1) / (len(differences) + 1)), 4)

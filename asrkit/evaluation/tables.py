@@ -8,7 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-Summary = dict[str, Any]  # from `Tally.summary`, with "unit", "synthetic" and "oracle" added
+Summary = dict[str, Any]  # from `Tally.summary`, with the system's name and labels added
+
+_RATE_NAMES = {"word": "WER", "character": "CER", "phone": "PER"}
 
 
 def render(header: list[str], rows: list[list[str]], text_columns: int = 1) -> str:
@@ -23,45 +25,70 @@ def render(header: list[str], rows: list[list[str]], text_columns: int = 1) -> s
     return "\n".join(line for line in output.getvalue().splitlines() if line.strip())
 
 
-def score_report(systems: dict[str, Summary], measure: str) -> str:
-    """Totals for each system, and the noise-by-SNR table if any noise was added.
+def score_report(systems: list[Summary], measure: str) -> str:
+    """Each system's totals, the noise-by-SNR table if noise was added, and any comparisons.
 
     `measure` is "wer" or "accuracy".
     """
-    units = " and ".join(dict.fromkeys(summary["unit"] for summary in systems.values()))
-    title = f"{units.capitalize()} {'error rate' if measure == 'wer' else 'accuracy'}, %"
-    labelled = {_labelled(name, summary): summary for name, summary in systems.items()}
-    parts = [_totals(labelled, units)]
-    if any(summary["noises"] for summary in systems.values()):
+    units = " and ".join(dict.fromkeys(summary["unit"] for summary in systems))
+    title = f"{units.capitalize()} {'error rate' if measure == 'wer' else 'accuracy'}"
+    parts = [_totals(systems, units)]
+    if any(summary["noises"] for summary in systems):
         parts = ["All conditions together", *parts]
-        parts += [f"{title}, by noise and SNR", _grid(labelled, measure)]
+        parts += [f"{title}, %, by noise and SNR", _grid(systems, measure)]
+    if compared := [summary for summary in systems if summary["compared_with"]]:
+        parts += [f"{title} minus that of {_name(systems[0])}, in points (paired bootstrap)"]
+        parts += [_comparisons(compared, measure)]
     return "\n\n".join(parts)
 
 
-def _labelled(name: str, summary: Summary) -> str:
+def _name(summary: Summary) -> str:
     labels = [label for label in ("synthetic", "oracle") if summary[label]]
-    return f"{name} ({', '.join(labels)})" if labels else name
+    return str(summary["system"]) + (f" ({', '.join(labels)})" if labels else "")
 
 
-def _totals(systems: dict[str, Summary], units: str) -> str:
-    header = ["system", "WER %" if units == "word" else "error %", "95 % interval", "accuracy %"]
+def _totals(systems: list[Summary], units: str) -> str:
+    header = ["system", f"{_RATE_NAMES.get(units, 'error')} %", "95 % interval", "accuracy %"]
     header += [f"{units}s", "sub", "del", "ins", "utterances", "undecoded"]
     counts = ("words", "substitutions", "deletions", "insertions", "utterances", "undecoded")
     rows = [
-        [name, _rate(s, "wer", 2), _interval(s, "wer"), _rate(s, "accuracy", 2)]
+        [_name(s), _rate(s, "wer", 2), _interval(s, "wer"), _rate(s, "accuracy", 2)]
         + [str(s[count]) for count in counts]
-        for name, s in systems.items()
+        for s in systems
     ]
     return render(header, rows)
 
 
-def _grid(systems: dict[str, Summary], measure: str) -> str:
-    conditions = [c for summary in systems.values() for c in summary["conditions"]]
+def _comparisons(systems: list[Summary], measure: str) -> str:
+    rows = []
+    for summary in systems:
+        parts = [("all", summary)]
+        if summary["noisy"] and (first := summary["conditions"][0])["noise"] is None:
+            parts += [("clean", first), ("noisy", summary["noisy"])]
+        for speech, result in parts:
+            rows.append([_name(summary), speech, *_compared(result["comparison"], measure)])
+    header = ["system", "speech", "difference", "95 % interval", "p", "verdict"]
+    return render(header, rows, text_columns=2)
+
+
+def _compared(comparison: Summary, measure: str) -> list[str]:
+    sign, difference = 1 if measure == "wer" else -1, comparison["difference"]
+    shown = "-" if difference is None else f"{sign * difference + 0.0:+.2f}"
+    if not comparison["interval"]:
+        return [shown, "-", "-", "too few utterances"]
+    low, high = comparison["interval"]
+    verdict = "better" if high < 0 else "worse" if low > 0 else "no clear difference"
+    interval = " to ".join(f"{x + 0.0:+.2f}" for x in sorted([sign * low, sign * high]))
+    return [shown, interval, f"{comparison['p_value']:.3f}", verdict]
+
+
+def _grid(systems: list[Summary], measure: str) -> str:
+    conditions = [c for summary in systems for c in summary["conditions"]]
     found = {c["snr"] for c in conditions if c["noise"]}
     snrs = sorted(found, key=lambda snr: (1, snr) if isinstance(snr, str) else (0, -snr))
     clean = [(None, None)] if any(c["noise"] is None for c in conditions) else []
     rows = []
-    for name, summary in systems.items():
+    for summary in systems:
         cells = {(c["noise"], c["snr"]): c for c in summary["conditions"]}
         means = summary["noises"] or [{"noise": ""}]
         if len(means) > 1:
@@ -73,7 +100,7 @@ def _grid(systems: dict[str, Summary], measure: str) -> str:
         for mean in means:
             keys = [*clean, *((mean["noise"], snr) for snr in snrs)]
             rates = [_rate(result, measure) for result in (*map(cells.get, keys), mean)]
-            rows.append([name, mean["noise"], *rates, _interval(mean, measure)])
+            rows.append([_name(summary), mean["noise"], *rates, _interval(mean, measure)])
     header = ["system", "noise", *["clean"] * len(clean)]
     header += [f"{snr if isinstance(snr, str) else format(snr, 'g')} dB" for snr in snrs]
     return render([*header, "mean in noise", "95 % interval"], rows, text_columns=2)
