@@ -11,7 +11,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from helpers import ENV, info, invoke, load, pipe, refused, run, shell
+from helpers import ENV, corpus_of, hiss, info, invoke, load, pipe, refused, run, shell
 
 from asrkit.parallel import ordered_map
 
@@ -198,3 +198,18 @@ def test_merge_joins_conditions_and_refuses_what_differs(system):
     assert "holds audio" in refused("merge", system.test, system.train_mfcc)
     run("featurize --window hann -o hann.h5", system.test)
     assert "--window hann against hamming" in refused("merge hann.h5", system.train_mfcc)
+
+
+def test_merge_gives_each_draw_of_a_noise_its_own_id():
+    clean = corpus_of({"a": hiss(800)})
+    for seed, snrs in enumerate(["10", "10", "10,5", "10"]):
+        run(f"add-noise --snr {snrs} --seed {seed} -o {seed}.h5", clean)
+    pipe(("merge 0.h5", clean, "1.h5 2.h5"), "merge - 3.h5 -o all.h5")
+    merged = load("all.h5")
+    suffixes = ["", "-white-5dB", *(f"-white-10dB{x}" for x in ("", "-2", "-3", "-4"))]
+    assert sorted(merged) == sorted(f"a{suffix}" for suffix in suffixes)
+    assert {u.source for u in merged.values()} == {"a"}
+    assert len({u.streams["audio"].tobytes() for u in merged.values()}) == 6
+    assert "its own --seed" in refused("merge all.h5 1.h5")
+    run("add-noise --snr 10 -o other.h5", corpus_of({"a": hiss(900)}, name="namesake"))
+    assert "ids would appear twice: a." in refused("merge 0.h5 other.h5")

@@ -1,8 +1,10 @@
 """`asrkit merge`."""
 
+import hashlib
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 
 import click
@@ -13,7 +15,7 @@ from asrkit.archive.schema import Schema
 from asrkit.cli import options
 from asrkit.cli.runner import Run
 from asrkit.errors import AsrkitError, some_of
-from asrkit.utterance import Batch, Utterance
+from asrkit.utterance import Batch
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class _Part:
 def command(run: Run, sources: tuple[Path | None, ...]) -> None:
     """Join archives that hold the same streams, made the same way. `-` is standard input.
 
-    Where copies of one recording in different conditions share an id, the noisy ones gain a
-    suffix such as -white-10dB.
+    Where copies of one recording share an id, the noisy ones gain a suffix such as -white-10dB,
+    and further draws of that noise -white-10dB-2 and so on.
 
     \b
     Example:
@@ -43,28 +45,12 @@ def command(run: Run, sources: tuple[Path | None, ...]) -> None:
         for other in archives[1:]:
             _check_alike(archives[0], other)
 
-        def repeated(ids: Counter[str]) -> set[str]:
-            return {key for key, count in ids.items() if count > 1}
-
-        def new_id(utterance: Utterance) -> str:
-            renamed = (
-                utterance.id in shared and utterance.id == utterance.source and utterance.noise
-            )
-            return f"{utterance.id}-{utterance.condition}" if renamed else utterance.id
-
-        shared = repeated(Counter(u.id for a in archives for u in a.utterances()))
-        if shared and (
-            ids := repeated(Counter(new_id(u) for a in archives for u in a.utterances()))
-        ):
-            raise AsrkitError(
-                f"ids would appear twice: {some_of(sorted(ids))}. Leave them out of one archive "
-                "with `asrkit subset --ids FILE --invert`."
-            )
+        new_ids, twins = _new_ids(archives), _Twins(archives)
 
         def work(part: _Part) -> Batch:
             batch = part.archive.read(part.rows, part.archive.schema.streams)
-            for utterance in batch:
-                utterance.id = new_id(utterance)
+            for row, utterance in zip(part.rows, batch, strict=True):
+                utterance.id = new_ids.get((part.archive, row), utterance.id)
             return batch
 
         schema = Schema(
@@ -74,7 +60,65 @@ def command(run: Run, sources: tuple[Path | None, ...]) -> None:
         )
         inputs = {f"input {i}": archive.provenance for i, archive in enumerate(archives, 1)}
         tasks = (_Part(archive, rows) for archive in archives for rows in archive.batches())
-        run.write(schema, run.provenance(None, **inputs), work, tasks, sum(map(len, archives)))
+        total = sum(map(len, archives))
+        run.write(schema, run.provenance(None, **inputs), work, tasks, total, twins.check)
+
+
+def _new_ids(archives: list[Archive]) -> dict[tuple[Archive, int], str]:
+    """By archive and row, a free id for each noisy utterance that shares its own."""
+    uses = Counter(u.id for archive in archives for u in archive.utterances())
+    taken = {key for key, number in uses.items() if number == 1}
+    shared = [
+        ((archive, row), utterance)
+        for archive in archives
+        for row, utterance in enumerate(archive.utterances())
+        if utterance.id not in taken
+    ]
+    clean = Counter(u.id for _, u in shared if not u.noise)
+    lengths = Counter(key for key, _ in {(u.id, u.seconds) for _, u in shared})
+    # Two lengths mean two recordings, and not copies of one.
+    if clashes := {key for counts in (clean, lengths) for key in counts if counts[key] > 1}:
+        raise AsrkitError(
+            f"ids would appear twice: {some_of(sorted(clashes))}. Leave them out of one archive "
+            "with `asrkit subset --ids FILE --invert`."
+        )
+    taken.update(clean)
+    new_ids = {}
+    for place, utterance in shared:
+        if utterance.noise:
+            stem = utterance.id
+            stem += f"-{utterance.condition}" if utterance.id == utterance.source else ""
+            names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+            new_ids[place] = next(name for name in names if name not in taken)
+            taken.add(new_ids[place])
+    return new_ids
+
+
+class _Twins:
+    """Tells another draw of a noise, which is welcome, from the same draw given twice."""
+
+    def __init__(self, archives: list[Archive]) -> None:
+        copies = Counter(
+            (u.source, u.condition) for archive in archives for u in archive.utterances() if u.noise
+        )
+        self._seen: dict[tuple[str, str], set[bytes]] = {
+            key: set() for key, number in copies.items() if number > 1
+        }
+
+    def check(self, batch: Batch) -> None:
+        for utterance in batch:
+            seen = self._seen.get((utterance.source, utterance.condition))
+            if seen is None or not utterance.streams:
+                continue
+            digest = hashlib.sha1(usedforsecurity=False)
+            for _, data in sorted(utterance.streams.items()):
+                digest.update(repr(data.tolist()).encode() if data.dtype.names else data.tobytes())
+            if digest.digest() in seen:
+                raise AsrkitError(
+                    f"the same copy of {utterance.source} in {utterance.condition} would appear "
+                    "twice. Give each `add-noise` its own --seed, or merge each archive once."
+                )
+            seen.add(digest.digest())
 
 
 def _check_alike(first: Archive, other: Archive) -> None:
