@@ -1,15 +1,29 @@
-"""Writing utterances in other tools' formats."""
+"""Utterances in other tools' text formats. A table's rows have a label, a start and an end."""
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from typing import Any
 
-from asrkit.corpus.audio import wav_bytes
+from asrkit.arrays import Array
 from asrkit.utterance import Utterance
 
-MAX_VIDEO_START = 0.05  # seconds; video.scp cannot say that a video starts elsewhere
+
+def rows_of(table: Array | None) -> list[dict[str, Any]]:
+    """A table's rows by field name, to six decimals. A field that is NaN is left out."""
+    if table is None:
+        return []
+    names = table.dtype.names or ()
+    return [known(dict(zip(names, row, strict=True))) for row in table.tolist()]
+
+
+def known(values: dict[str, Any]) -> dict[str, Any]:
+    """The values that are text or finite, with floats to six decimals."""
+    return {
+        name: round(value, 6) if isinstance(value, float) else value
+        for name, value in values.items()
+        if not isinstance(value, float) or math.isfinite(value)
+    }
 
 
 def text_line(utterance_id: str, words: Iterable[str]) -> str:
@@ -17,16 +31,28 @@ def text_line(utterance_id: str, words: Iterable[str]) -> str:
     return " ".join([utterance_id, *words]) + "\n"
 
 
+def trn_line(utterance_id: str, words: Iterable[str]) -> str:
+    """``WORD ... (ID)``, for sclite. What it would read as syntax is written as in a URL."""
+
+    def escaped(text: str, syntax: str) -> str:
+        return re.sub(syntax, lambda found: f"%{ord(found[0]):02X}", text)
+
+    tokens = [escaped(word, r"[%{};\\]|^@$|^\*|\*$") for word in words]
+    return " ".join([*tokens, f"({escaped(utterance_id, '[%()]')})"]) + "\n"
+
+
 def ctm_lines(utterance: Utterance, table: str) -> Iterator[str]:
-    """``ID CHANNEL START DURATION LABEL`` for each row of a table, in seconds."""
-    for label, start, end in utterance.streams.get(table, ()):
-        yield f"{utterance.id} 1 {start:.3f} {end - start:.3f} {label}\n"
+    """``ID CHANNEL START DURATION LABEL [CONFIDENCE]`` for each row of a table, in seconds."""
+    for row in rows_of(utterance.streams.get(table)):
+        times = f"{row['start']:.3f}", f"{row['end'] - row['start']:.3f}"
+        confidence = [f"{row['confidence']:.3f}"] if "confidence" in row else []
+        yield text_line(utterance.id, ["1", *times, row["label"], *confidence])
 
 
 def nbest_lines(utterance: Utterance) -> Iterator[str]:
     """``ID RANK SCORE WORD ...`` for each sentence, best first."""
-    for rank, (text, score) in enumerate(utterance.streams.get("nbest", ()), 1):
-        yield text_line(utterance.id, [str(rank), f"{score:.3f}", *text.split()])
+    for rank, row in enumerate(utterance.streams.get("nbest", ()), 1):
+        yield text_line(utterance.id, [str(rank), f"{row['score']:.3f}", *row["text"].split()])
 
 
 def measure_lines(utterance: Utterance) -> Iterator[str]:
@@ -36,46 +62,36 @@ def measure_lines(utterance: Utterance) -> Iterator[str]:
             yield f"{utterance.id} {name} {value:.6g}\n"
 
 
-def write_kaldi_directory(
-    utterances: Iterable[Utterance], rate: int, video_rate: float, folder: Path, final_folder: Path
-) -> None:
-    """Fill `folder` with WAV files and Kaldi's tables, which name them under `final_folder`."""
-    (folder / "wav").mkdir()
-    tables: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    taken: set[str] = set()
-    drawn: dict[str, str] = {}  # by source, the file made of a video that the archive holds
-    for utterance in utterances:
-        stem = _file_stem(utterance.id, taken)
-        name = f"wav/{stem}.wav"
-        (folder / name).write_bytes(wav_bytes(utterance.streams["audio"], rate))
-        if "video" in utterance.streams:
-            from asrkit.corpus.video import write_pictures  # imports PyAV
-
-            if utterance.source not in drawn:
-                drawn[utterance.source] = f"wav/{stem}.mkv"
-                write_pictures(
-                    folder / drawn[utterance.source], utterance.streams["video"], video_rate
-                )
-            tables["video.scp"][utterance.id] = [str(final_folder / drawn[utterance.source])]
-        elif utterance.video and abs(utterance.video_start) <= MAX_VIDEO_START:
-            tables["video.scp"][utterance.id] = [utterance.video]
-        speaker = utterance.speaker or utterance.id  # Kaldi's convention for unknown speakers
-        tables["wav.scp"][utterance.id] = [str(final_folder / name)]
-        tables["utt2spk"][utterance.id] = [speaker]
-        tables["spk2utt"][speaker].append(utterance.id)
-        if utterance.has_text:
-            tables["text"][utterance.id] = utterance.text.split()
-    for ids in tables["spk2utt"].values():
-        ids.sort()
-    for name, table in tables.items():
-        with (folder / name).open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(text_line(key, table[key]) for key in sorted(table))
+def textgrid(seconds: float, tiers: dict[str, Array]) -> str:
+    """A Praat TextGrid in the long text format, with an interval tier for each table."""
+    tables = {name: rows_of(table) for name, table in tiers.items()}
+    # The last frame is padded, so a word may end a little after the audio.
+    end = max([round(seconds, 6), *(rows[-1]["end"] for rows in tables.values() if rows)])
+    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', ""]
+    lines += ["xmin = 0", f"xmax = {end:f}", "tiers? <exists>", f"size = {len(tables)}", "item []:"]
+    for number, (name, rows) in enumerate(tables.items(), 1):
+        intervals = list(_without_gaps(rows, end))
+        tier = ['class = "IntervalTier"', f"name = {_quoted(name)}", "xmin = 0", f"xmax = {end:f}"]
+        tier.append(f"intervals: size = {len(intervals)}")
+        for i, (start, stop, label) in enumerate(intervals, 1):
+            fields = f"xmin = {start:f}", f"xmax = {stop:f}", f"text = {_quoted(label)}"
+            tier += [f"intervals [{i}]:", *(f"    {field}" for field in fields)]
+        lines += [f"    item [{number}]:", *(f"        {line}" for line in tier)]
+    return "\n".join(lines) + "\n"
 
 
-def _file_stem(utterance_id: str, taken: set[str]) -> str:
-    """A name that stays inside the folder and is distinct even where case is not."""
-    stem = re.sub(r"[^\w-]", "_", utterance_id)[:60]
-    while stem.casefold() in taken:
-        stem += f"_{len(taken)}"
-    taken.add(stem.casefold())
-    return stem
+def _without_gaps(rows: list[dict[str, Any]], end: float) -> Iterator[tuple[float, float, str]]:
+    """Praat wants intervals from 0 to the end, so pauses get an empty label."""
+    reached = 0.0
+    for row in rows:
+        if row["start"] > reached:
+            yield reached, row["start"], ""
+        if row["end"] > (start := max(reached, row["start"])):
+            yield start, row["end"], row["label"]
+        reached = max(start, row["end"])
+    if end > reached:
+        yield reached, end, ""
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
