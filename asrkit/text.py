@@ -1,32 +1,56 @@
 """Reading users' text files, and deciding when two spellings are one word."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 from asrkit.errors import AsrkitError
 
 MAX_TEXT_BYTES = 1 << 30
+PAUSE_LABELS = {"sil", "sp", "pau", "h#"}  # in lower case
+VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")  # as in ZERO(2)
 _SENTENCE_MARKERS = {"<s>", "</s>"}
 # Apostrophes, hyphens and brackets are absent: they tell words, or noise tags, apart.
 _PUNCTUATION = '.,;:!?"¡¿«»“”„…。、，；：！？،؛؟।'
 _SAME_LETTER = str.maketrans({"’": "'", "ي": "ی", "ك": "ک"})
+_SYLLABLE = re.compile("([\u3041-\u30ff\u3400-\u9fff\U00020000-\U0003ffff])")  # kana and Han
+
+_encodings = ["utf-8"]  # the last is in force, in all threads
+
+
+@contextmanager
+def text_encoding(name: str) -> Iterator[None]:
+    """Read all text files in this encoding for a while."""
+    _encodings.append(name)
+    try:
+        yield
+    finally:
+        _encodings.pop()
 
 
 def read_text(path: Path) -> str:
-    """The contents of a UTF-8 file, with any byte-order mark dropped and newlines as LF."""
+    """The contents of a text file, with any byte-order mark dropped and newlines as LF."""
+    encoding = _encodings[-1]
+    refusal = (
+        f"not {encoding.upper()} text. Save it as UTF-8, or name its encoding, such as "
+        "--encoding cp1252 or --encoding utf-16."
+    )
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise AsrkitError(f"{path} is over the 1 GiB limit for text files. Split it.")
-        text = path.read_text("utf-8-sig")
+        text = path.read_text(encoding)
     except OSError as error:
         raise AsrkitError(f"cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise AsrkitError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
+        raise AsrkitError(f"{path}, line {line}: {refusal}") from error
+    except UnicodeError as error:
+        raise AsrkitError(f"{path}: {refusal}") from error
     if "\0" in text:
-        raise AsrkitError(f"{path} holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
+        raise AsrkitError(f"{path} holds NUL bytes, so it is {refusal}")
     # Joining files with `cat` leaves their byte-order marks in the middle.
     return text.replace("\ufeff", "")
 
@@ -60,9 +84,21 @@ def bare(word: str) -> str:
     return unicodedata.normalize("NFC", word).strip(_PUNCTUATION)
 
 
+def phone_word(phone: str) -> str:
+    """A phone as a word, such as ``/A:/``. Between slashes, case and punctuation count."""
+    return f"/{unicodedata.normalize('NFC', phone)}/"
+
+
+def is_phone_word(word: str) -> bool:
+    """Whether a word stands between slashes."""
+    return len(word) > 2 and word[0] == word[-1] == "/"
+
+
 @lru_cache(maxsize=1 << 16)
 def word_key(word: str) -> str:
     """What two spellings of one word share, whatever their case, punctuation or Unicode form."""
+    if is_phone_word(word):
+        return word
     folded = unicodedata.normalize("NFKC", bare(word)).casefold()
     return unicodedata.normalize("NFC", folded).translate(_SAME_LETTER)
 
@@ -72,3 +108,14 @@ def words_of(text: str) -> list[str]:
     return [
         word for word in text.split() if (key := word_key(word)) and key not in _SENTENCE_MARKERS
     ]
+
+
+def syllables_of(word: str) -> list[str]:
+    """A word cut around each Chinese or Japanese character; those scripts write no spaces."""
+    return words_of(" ".join(_SYLLABLE.split(bare(word))))
+
+
+def letters_of(word: str) -> list[str]:
+    """A word's letters, digits and vowel signs in lower case; Hangul gives its jamo."""
+    key = re.sub("[가-힣]+", lambda run: unicodedata.normalize("NFD", run[0]), word_key(word))
+    return [letter for letter in key if unicodedata.category(letter)[0] in "LMN"]

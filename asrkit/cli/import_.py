@@ -1,25 +1,52 @@
 """`asrkit import`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
+import h5py
+import numpy as np
 
 from asrkit.archive.container import Provenance
+from asrkit.archive.frontend import FrontEnd
 from asrkit.archive.reader import BATCH_ROWS, BATCH_SECONDS
-from asrkit.archive.schema import Schema, audio_stream
+from asrkit.archive.schema import SEGMENTS, Schema, Stream, audio_stream
 from asrkit.cli import options
+from asrkit.cli.import_features import are_features, import_features
 from asrkit.cli.messages import counted, note
+from asrkit.cli.repoint import repoint
 from asrkit.cli.runner import Run
-from asrkit.corpus.audio import resample, sample_rate
-from asrkit.corpus.loading import load_entry
-from asrkit.corpus.sources import SYNTHETIC_MARKER, Entry, list_entries
+from asrkit.corpus import spreadsheet
+from asrkit.corpus.audio import resample
+from asrkit.corpus.entry import Entry
+from asrkit.corpus.labels import Reading, survey
+from asrkit.corpus.loading import Loader, load_labels, origin
+from asrkit.corpus.sources import SYNTHETIC_MARKER, Layout, list_entries
 from asrkit.errors import AsrkitError, some_of
 from asrkit.utterance import Batch
 
 _USUAL_RATE = 16_000
 _BYTES_PER_SECOND = 20_000  # a guess between WAV and FLAC, to size batches without opening files
+_UNSIZED_SECONDS = 10.0  # a guess for what a command or an ark gives
+
+
+def _check_pattern(_ctx: click.Context, _param: click.Parameter, text: str | None) -> str | None:
+    try:
+        re.compile(text or "")
+    except re.error as error:
+        raise click.BadParameter(f"not a regular expression: {error}.") from error
+    return text
+
+
+def _headings(columns: tuple[str, ...]) -> dict[str, str]:
+    named = {role: heading for role, _, heading in (column.partition("=") for column in columns)}
+    if not (all(named.values()) and named.keys() <= spreadsheet.HEADINGS.keys()):
+        roles = ", ".join(spreadsheet.HEADINGS)
+        raise AsrkitError(f"--column takes ROLE=HEADING. Give one of the roles {roles}.")
+    return named
 
 
 @click.command()
@@ -34,44 +61,141 @@ _BYTES_PER_SECOND = 20_000  # a guess between WAV and FLAC, to size batches with
     type=click.IntRange(1),
     help="The channel to take, counting from 1.  [default: the loudest]",
 )
+@click.option(
+    "--recordings",
+    type=options.PATH,
+    metavar="FOLDER",
+    help="Where the files that SOURCE names are, if they are elsewhere or have moved.",
+)
+@click.option(
+    "--labels",
+    type=options.PATH,
+    help="An HTK master label file, or a folder of transcript files.  "
+    "[default: beside the recordings]",
+)
+@click.option(
+    "--phones/--words",
+    default=None,
+    help="What the transcripts are made of.  [default: words, unless only phones are labelled]",
+)
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="ROLE=HEADING",
+    help=f"A table's own heading for {', '.join(spreadsheet.HEADINGS)}. Repeatable.",
+)
+@click.option(
+    "--speaker-pattern",
+    metavar="REGEX",
+    callback=_check_pattern,
+    help="Take the speaker from each id: the first group, or all that matches.",
+)
+@click.option("--allow-commands", is_flag=True, help="Run the shell commands in wav.scp.")
+@click.option(
+    "--frame-shift", default=10.0, type=options.Number(1, 500), help="Of Kaldi features, in ms."
+)
+@options.encoding
 @options.stage()
-def command(run: Run, source: Path, rate: int | None, channel: int | None) -> None:
+def command(run: Run, source: Path, **given: Any) -> None:
     """Read sound or video recordings, and any transcripts, into an archive.
 
-    SOURCE is a Kaldi data directory (wav.scp, and optionally text, utt2spk, segments and
-    video.scp), a folder of recordings with an optional .txt or .lab beside each, or one recording.
+    \b
+    SOURCE is one of:
+      a folder of recordings, or one, each with any .txt, .lab, .wrd or .phn
+      a CSV or TSV file with headings such as path, text, speaker, start, end
+      a Kaldi data directory, or a .scp or .ark of features or WAV files
+      a Sphinx .transcription
+      an archive whose video files have moved to --recordings
+
     Video stays in its files; the archive holds their paths.
 
     \b
-    Example:
+    Examples:
       asrkit import data/train -o train.h5
+      asrkit import TIMIT/TRAIN --phones --speaker-pattern '/(.+)/' -o train.h5
     """
-    source = source.parent if source.name in ("wav.scp", "video.scp") else source
-    entries = list_entries(source)
+    if source.is_file() and h5py.is_hdf5(source):
+        repoint(run, source, given["recordings"])
+        return
+    layout = Layout(
+        given["recordings"],
+        given["labels"],
+        _headings(given["columns"]),
+        re.compile(given["speaker_pattern"]) if given["speaker_pattern"] else None,
+        given["allow_commands"],
+    )
+    entries = list_entries(source, layout)
+    folder = source if source.is_dir() else source.parent
     run.protect(path for entry in entries for path in (entry.path, entry.video) if path)
+    run.protect(file.path for entry in entries for file in entry.labels)
+    if source.suffix.lower() in (".scp", ".ark"):  # the tables beside it are read too
+        run.protect([folder])
+    _name_the_untranscribed(entries, source)
+
+    reading = survey((file for entry in entries for file in entry.labels), given["phones"])
+    if reading.phones and not given["phones"]:
+        note("the labels are taken for phones; pass --words if they are words")
+    provenance = run.provenance(Provenance(synthetic=(folder / SYNTHETIC_MARKER).is_file()))
+    provenance.history[-1]["settings"]["phones"] = reading.phones  # `train-hmm` looks it up
+    features = are_features(entries)
+    for name in ("rate", "channel") if features else ("frame_shift",):
+        if options.was_given(name):
+            option, held = name.replace("_", "-"), "features" if features else "recordings"
+            raise AsrkitError(f"--{option} has no effect on {held}. Leave it out.")
+    if features:
+        import_features(run, entries, provenance, given["frame_shift"])
+    else:
+        _import_sound(run, entries, provenance, reading, given["rate"], given["channel"])
+
+
+def _import_sound(
+    run: Run,
+    entries: list[Entry],
+    provenance: Provenance,
+    reading: Reading,
+    rate: int | None,
+    channel: int | None,
+) -> None:
     target = rate or _first_rate(entries)
 
     def work(part: list[Entry]) -> Batch:
         batch = []
-        for entry in part:
-            utterance, sound = load_entry(entry, channel)
-            if sound and not rate and min(sound.rate, _USUAL_RATE) != target:
-                raise AsrkitError(
-                    f"{entry.path} is at {sound.rate} Hz, and the recordings before it give "
-                    f"{target} Hz. Choose one for all, such as --rate {min(sound.rate, target)}."
-                )
-            if sound:
-                utterance.streams["audio"] = resample(sound.samples, sound.rate, target)
-                utterance.seconds = len(utterance.streams["audio"]) / target
-            batch.append(utterance)
+        with Loader(channel) as loader:
+            for entry in part:
+                utterance, sound = loader.load(entry)
+                if sound and not rate and min(sound.rate, _USUAL_RATE) != target:
+                    raise AsrkitError(
+                        f"{origin(entry)} is at {sound.rate} Hz, and the recordings before it give "
+                        f"{target} Hz. Choose one for all, such as "
+                        f"--rate {min(sound.rate, target)}."
+                    )
+                for level, spans in load_labels(entry, reading, utterance, sound).items():
+                    utterance.streams[f"aligned_{level}s"] = np.array(spans, SEGMENTS)
+                if sound:
+                    utterance.streams["audio"] = resample(sound.samples, sound.rate, target)
+                    utterance.seconds = len(utterance.streams["audio"]) / target
+                batch.append(utterance)
         return batch
 
-    lacking = [entry.id for entry in entries if entry.text is None]
+    streams = {"audio": audio_stream(target)} | {
+        f"aligned_{level}s": Stream(0, FrontEnd(), dtype=SEGMENTS, content=level)
+        for level in reading.levels
+    }
+    schema = Schema(streams, keep=run.keep)
+    run.write(schema, provenance, work, _batches(entries), len(entries), _name_the_soundless)
+
+
+def _name_the_untranscribed(entries: list[Entry], source: Path) -> None:
+    lacking = [entry.id for entry in entries if entry.text is None and not entry.labels]
     if 0 < len(lacking) < len(entries):
         note(f"no transcript for {counted(len(lacking), 'utterance')}: {some_of(lacking)}")
-    schema = Schema({"audio": audio_stream(target)}, keep=run.keep)
-    provenance = run.provenance(Provenance(synthetic=(source / SYNTHETIC_MARKER).is_file()))
-    run.write(schema, provenance, work, _batches(entries), len(entries), _name_the_soundless)
+    elif lacking and source.suffix.lower() in spreadsheet.SUFFIXES:
+        note(f"no column of {source} is headed text; --column text=HEADING names another")
+    elif lacking and source.is_dir():
+        for path in sorted(source.iterdir()):
+            if path.suffix.lower() in spreadsheet.SUFFIXES:
+                note(f"no transcripts were found; if {path} has them, import that file")
 
 
 def _name_the_soundless(batch: Batch) -> None:
@@ -83,9 +207,9 @@ def _name_the_soundless(batch: Batch) -> None:
 
 
 def _first_rate(entries: list[Entry]) -> int:
-    for path in (entry.path for entry in entries if entry.path):
-        with suppress(AsrkitError):  # reported in its turn
-            if rate := sample_rate(path):
+    for entry in entries:
+        with suppress(AsrkitError), Loader(None) as loader:  # a fault is reported in its turn
+            if not entry.problem and (rate := loader.rate(entry)):
                 return min(rate, _USUAL_RATE)
     return _USUAL_RATE
 
@@ -95,6 +219,8 @@ def _batches(entries: list[Entry]) -> Iterator[list[Entry]]:
     for stop, entry in enumerate(entries, 1):
         if entry.end:
             seconds += entry.end - entry.start
+        elif entry.command or entry.offset:
+            seconds += _UNSIZED_SECONDS
         elif entry.path:
             with suppress(OSError):
                 seconds += entry.path.stat().st_size / _BYTES_PER_SECOND

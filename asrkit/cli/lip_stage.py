@@ -49,7 +49,10 @@ def featurize_lips(run: Run, archive: Archive, lips: Lips, picture: str) -> None
     def describe(utterance: Utterance) -> None:
         if utterance.video:
             if not (path := Path(utterance.video)).is_file():
-                raise AsrkitError(f"its video {path} is gone. Put it back, or import it again.")
+                raise AsrkitError(
+                    f"its video {path} is gone. If it has moved, re-point the archive: "
+                    "`asrkit import ARCHIVE --recordings NEW_FOLDER -o NEW_ARCHIVE`."
+                )
             start = utterance.video_start
             pictures = read_pictures(path, start, start + utterance.seconds)
         else:

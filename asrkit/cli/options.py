@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 from click.core import ParameterSource
@@ -13,8 +13,10 @@ from asrkit.archive.schema import ROLES
 from asrkit.cli.runner import Run
 from asrkit.errors import AsrkitError
 from asrkit.parallel import usable_cores
+from asrkit.text import text_encoding
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 # Paths are checked where they are opened, so that every message has the same form.
 PATH = click.Path(path_type=Path, readable=False)
@@ -34,6 +36,14 @@ class Number(click.FloatRange):
 
 def _dash_as_none(_ctx: click.Context, _param: click.Parameter, path: Path | None) -> Path | None:
     return None if str(path) in ("-", "/dev/stdin", "/dev/stdout", "/dev/fd/1") else path
+
+
+def _use_encoding(ctx: click.Context, _param: click.Parameter, name: str) -> None:
+    try:
+        "a".encode(name)
+    except (LookupError, UnicodeError) as error:
+        raise click.BadParameter(f"{name} is no text encoding. Give one like cp1252.") from error
+    ctx.with_resource(text_encoding(name))
 
 
 def was_given(name: str) -> bool:
@@ -71,7 +81,15 @@ allow_mismatch = click.option(
 model = click.option(
     "--model", "model_path", required=True, type=PATH, help="A model from `train-hmm`."
 )
-grammar = click.option("--grammar", type=PATH, help="A JSGF grammar of what may be said.")
+encoding = click.option(
+    "--encoding",
+    default="utf-8",
+    metavar="NAME",
+    callback=_use_encoding,
+    expose_value=False,
+    help="That of the text files, such as cp1252, gbk or utf-16.",
+)
+_grammar = click.option("--grammar", type=PATH, help="A JSGF grammar of what may be said.")
 _output = click.option(
     "-o",
     "--output",
@@ -99,6 +117,11 @@ _keep = click.option(
     type=click.Choice([name for name, role in ROLES.items() if role.until]),
     help="Hold a stream for the rest of the chain. Repeatable.",
 )
+
+
+def grammar(function: _Command) -> _Command:
+    """Add --grammar, and --encoding to read it with."""
+    return _grammar(encoding(function))
 
 
 def stage(*, skip_bad: bool = True, keep: bool = True, text: bool = False) -> Decorator:

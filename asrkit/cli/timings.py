@@ -1,47 +1,65 @@
-"""The word and state times in an archive from `align`, for training another model from."""
+"""The times in an archive from `align`, or from imported label files, to start training from."""
 
 import numpy as np
 
 from asrkit.archive.reader import Archive
 from asrkit.archive.schema import Stream
-from asrkit.arrays import split_at
+from asrkit.arrays import Array, split_at
+from asrkit.cli.transcripts import Transcripts
 from asrkit.errors import AsrkitError
 from asrkit.hmm.corpus import Timing
-from asrkit.text import word_key, words_of
+from asrkit.text import word_key
 from asrkit.utterance import Utterance
+
+
+def timed_stream(transcripts: Transcripts) -> str:
+    """The stream that would say when the transcripts' words were spoken."""
+    return "aligned_phones" if transcripts.are_phones else "aligned_words"
 
 
 class Timings:
     """Looks utterances up by id, or else by source, and gives times in frames of `features`."""
 
-    def __init__(self, aligned: Archive, features: Stream) -> None:
-        aligned.require("aligned_states")
-        self._aligned, self._features = aligned, features
+    def __init__(self, aligned: Archive, features: Stream, transcripts: Transcripts) -> None:
+        self._stream = aligned.require(timed_stream(transcripts))
+        self._has_states = "aligned_states" in aligned.schema.streams
+        self._aligned, self._features, self._split = aligned, features, transcripts.split
         self._rows = {u.source: row for row, u in enumerate(aligned.utterances())}
         self._rows |= {u.id: row for row, u in enumerate(aligned.utterances())}
 
     def check(self, utterance: Utterance) -> bool:
-        """Whether the utterance was aligned. One that is absent, or has other words, is refused."""
-        row = self._row(utterance)
-        (found,) = self._aligned.read(range(row, row + 1), ["aligned_words"])
-        if (words := found.streams.get("aligned_words")) is None:
-            return False
-        if list(map(word_key, words["label"])) != list(map(word_key, words_of(utterance.text))):
+        """False if `align` failed on it. One that is absent, or has other words, is refused."""
+        (found,) = self._aligned.read(self._rows_of(utterance), [self._stream])
+        if (words := found.streams.get(self._stream)) is None:
+            return not self._has_states  # a corpus may have label files for only a part
+        timed, written = (self._split(text) for text in (" ".join(words["label"]), utterance.text))
+        if list(map(word_key, timed)) != list(map(word_key, written)):
             raise AsrkitError(f"{self._aligned.name} has other words for it. Align it again.")
         return True
 
-    def of(self, utterance: Utterance) -> Timing:
-        """When each word's states begin, and its last one ends."""
-        rows = range(row := self._row(utterance), row + 1)
-        words, states = (self._aligned.joined(f"aligned_{x}s", rows)[0] for x in ("word", "state"))
-        spans = np.searchsorted(states["start"], np.column_stack([words["start"], words["end"]]))
-        starts = split_at(states["start"], spans.ravel())[::2]
-        return [
-            (np.append(begun, end) - self._features.start) * self._features.rate
-            for begun, end in zip(starts, words["end"], strict=True)
-        ]
+    def of(self, utterance: Utterance) -> Timing | None:
+        """When each word's states begin and its last one ends; or only when it begins and ends."""
+        rows = self._rows_of(utterance)
+        words, _ = self._aligned.joined(self._stream, rows)
+        if not len(words):
+            return None
+        edges: list[Array] = []
+        for (label, start, end), inner in zip(words, self._state_starts(words, rows), strict=True):
+            if (count := len(self._split(label))) == 1:
+                edges.append(np.append(inner, end))
+            else:
+                even = np.linspace(start, end, count + 1)
+                edges += [even[i : i + 2] for i in range(count)]
+        return [(times - self._features.start) * self._features.rate for times in edges]
 
-    def _row(self, utterance: Utterance) -> int:
+    def _state_starts(self, words: Array, rows: range) -> list[Array]:
+        if not self._has_states:
+            return list(words["start"])
+        starts = self._aligned.joined("aligned_states", rows)[0]["start"]
+        spans = np.searchsorted(starts, np.column_stack([words["start"], words["end"]]))
+        return split_at(starts, spans.ravel())[::2]
+
+    def _rows_of(self, utterance: Utterance) -> range:
         if (row := self._rows.get(utterance.id, self._rows.get(utterance.source))) is None:
             raise AsrkitError(f"it is not in {self._aligned.name}. Align the same utterances.")
-        return row
+        return range(row, row + 1)

@@ -12,28 +12,29 @@ from asrkit.archive.models import save_model
 from asrkit.archive.reader import open_archive
 from asrkit.archive.schema import Stream
 from asrkit.archive.trained import Trained
-from asrkit.arrays import five_taps
+from asrkit.arrays import Array, five_taps
 from asrkit.cli import options
 from asrkit.cli.messages import announce_compilation, counted, note, progress
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
-from asrkit.cli.timings import Timings
+from asrkit.cli.spelling import choose_lexicon, labels_pauses
+from asrkit.cli.timings import Timings, timed_stream
 from asrkit.cli.training_data import TrainingData
 from asrkit.cli.transcripts import Transcripts
 from asrkit.errors import AsrkitError
 from asrkit.frontend.cepstrum import frame_levels
 from asrkit.hmm.endpointing import Endpointer, movement
 from asrkit.hmm.flat_start import FirstAligner, flat_model
-from asrkit.hmm.lexicon import Lexicon, read_lexicon
+from asrkit.hmm.lexicon import Lexicon
 from asrkit.hmm.model import Decoding, Model
 from asrkit.hmm.training import Options, Progress, train
-from asrkit.text import words_of
 from asrkit.utterance import Utterance
 
 _LIP_LDA = 24
 _LIP_FLOORS = {"frames_per_gaussian": 10, "variance_floor": 0.3}
 _WORD_STATE_SECONDS = (0.03, 0.02)  # of sound, and of lips
 _MAX_UNTIMED_SECONDS = 180  # beyond, an even first alignment drifts too far to recover
+_MAX_STATIC_DIMS = 23  # Kaldi's 13 cepstra or 23 bands; more may have deltas already
 _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
 
 
@@ -45,13 +46,28 @@ _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
     type=options.PATH,
     help="Lines of WORD PHONE ...; a variant repeats the word, bare or as WORD(2).",
 )
+@options.encoding
+@click.option(
+    "--graphemes",
+    is_flag=True,
+    help="Spell words with their letters.  [default: with no lexicon, if most words are rare]",
+)
+@click.option(
+    "--phones",
+    is_flag=True,
+    help="The transcripts are phone labels.  [default: if they were imported as such]",
+)
 @click.option(
     "--units",
     type=click.Choice(["position", "monophone", "word"]),
     help="Phones split by their position in the word, plain monophones as in the paper, or whole "
     "words.  [default: position, or word without a lexicon]",
 )
-@click.option("--silence/--no-silence", default=True, help="Allow pauses around every word.")
+@click.option(
+    "--silence/--no-silence",
+    default=None,
+    help="Allow pauses around every word.  [default: yes, unless phone labels mark them]",
+)
 @click.option(
     "--gaussians", default=Options.gaussians, type=click.IntRange(1, 256), help="Most per state."
 )
@@ -80,12 +96,13 @@ _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
     "--word-penalty",
     default=Decoding.word_penalty,
     type=Number(-1e6, 1e6),
-    help="Stored for `decode`: the cost of each word, in nats.",
+    help="Stored for `decode`: the cost of each word, or phone label, in nats.",
 )
 @click.option(
     "--alignment",
     type=options.PATH,
-    help="Start from these utterances' times, from `align`. Lips should start from the audio's.",
+    help="Start from this archive's times, from `align` or from imported label files. "
+    "Lips should start from the audio's.",
 )
 @click.option(
     "--lda",
@@ -103,40 +120,45 @@ _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
     "--deltas",
     type=click.IntRange(0, 3),
     help="Orders of derivative that the model appends, after any LDA.  "
-    "[default: 1 for lips with neither deltas nor LDA, else 0]",
+    f"[default: without LDA, 1 for plain lips and 2 for up to {_MAX_STATIC_DIMS} columns from "
+    "Kaldi; else 0]",
 )
 @options.stage(keep=False)
 def command(
     run: Run,
     source: Path | None,
     lexicon_path: Path | None,
+    graphemes: bool,
+    phones: bool,
     units: str | None,
-    silence: bool,
+    silence: bool | None,
     word_penalty: float,
     alignment: Path | None,
     **settings: Any,
 ) -> None:
-    """Train a model of speech or lips from features and sentence transcripts, with no time labels.
+    """Train a model of speech or lips from features and transcripts. Time labels are optional.
 
     \b
     Example:
       asrkit train-hmm train.mfcc.h5 --lexicon lexicon.txt -o am.h5
     """
-    units = units or ("position" if lexicon_path else "word")
-    if units != "word" and not lexicon_path:
-        raise AsrkitError(f"--units {units} needs pronunciations. Give --lexicon.")
-    lexicon = read_lexicon(lexicon_path) if lexicon_path and units != "word" else None
     announce_compilation()
-
     with ExitStack() as stack:
         archive = stack.enter_context(open_archive(source))
         aligned = stack.enter_context(open_archive(alignment)) if alignment else None
         stream = archive.schema.streams[archive.require("features")]
-        plan = _plan(stream, units, settings, aligned=aligned is not None)
+        lexicon = choose_lexicon(archive, lexicon_path, units, graphemes=graphemes, phones=phones)
         transcripts = Transcripts(lexicon, str(lexicon_path), "Add them, or correct the text.")
         transcripts.vocabulary(archive, skip_bad=run.skip_bad)
-        timings = None if aligned is None else Timings(aligned, stream)
-        data = TrainingData(archive, run, timings)
+        if aligned is None and timed_stream(transcripts) in archive.schema.streams:
+            aligned = archive
+        if silence is None:
+            silence = not labels_pauses(lexicon)
+        if not units:
+            units = "word" if not lexicon else "monophone" if lexicon.of_phones else "position"
+        plan = _plan(stream, units, settings, aligned=aligned is not None)
+        timings = None if aligned is None else Timings(aligned, stream, transcripts)
+        data = TrainingData(archive, run, transcripts, timings)
         data.screen(lambda _, utterance: _admit(utterance, transcripts, timings))
         while not (start := _flat_start(data, stream, lexicon, silence)):
             pass
@@ -154,9 +176,11 @@ def command(
 
     if lexicon and (unusable := len(lexicon) - len(model.lexicon)):
         note(f"left out {counted(unusable, 'word')} whose phones are in no training word")
-    inputs = {} if aligned is None else {"alignment": aligned.provenance}
+    inputs = {"alignment": aligned.provenance} if alignment and aligned else {}
     provenance = run.provenance(archive.provenance, **inputs)
-    model = replace(model, decoding=Decoding(word_penalty=word_penalty))
+    if options.was_given("word_penalty"):
+        penalty = {"phone_penalty" if transcripts.are_phones else "word_penalty": word_penalty}
+        model = replace(model, decoding=Decoding(**penalty))
     save_model(run.output, Trained(model, stream.front_end, provenance))
     run.finish(provenance, f"{len(model.mixtures):,} mixtures")
 
@@ -169,9 +193,9 @@ def _plan(stream: Stream, units: str, settings: dict[str, Any], *, aligned: bool
     if settings["lda"] is None:
         settings["lda"] = _LIP_LDA if aligned and analysis.get("lip_features") == "dct" else 0
     if settings["deltas"] is None:
-        settings["deltas"] = int(
-            analysis["kind"] == "lips" and not (analysis["deltas"] or settings["lda"])
-        )
+        static_lips = analysis["kind"] == "lips" and not analysis["deltas"]
+        static_kaldi = analysis["kind"] == "kaldi" and analysis["dims"] <= _MAX_STATIC_DIMS
+        settings["deltas"] = 0 if settings["lda"] else 2 if static_kaldi else int(static_lips)
     if settings["lda"] and not aligned:
         raise AsrkitError("--lda needs to know each frame's state. Give --alignment.")
     if analysis["kind"] == "lips" and not aligned:
@@ -200,11 +224,18 @@ def _flat_start(
 ) -> tuple[Model, FirstAligner] | None:
     """The starting point; None if utterances had to be dropped, which may change the words."""
     analysis = stream.front_end.analysis
-    level = movement if analysis["kind"] == "lips" else partial(frame_levels, settings=analysis)
+    levels = {"lips": movement, "kaldi": _guessed_levels}
+    level = levels.get(analysis["kind"]) or partial(frame_levels, settings=analysis)
     state_frames = stream.rate * _WORD_STATE_SECONDS[analysis["kind"] == "lips"]
     endpointer = Endpointer(level, stream.rate)
     model = flat_model(data, lexicon, endpointer, silence=silence, state_frames=state_frames)
     aligner = FirstAligner(model, data, endpointer)
-    if data.screen(lambda frames, utterance: aligner.check(frames, words_of(utterance.text))):
+    if data.screen(lambda frames, utterance: aligner.check(frames, data.split(utterance.text))):
         return None
     return model, aligner
+
+
+def _guessed_levels(features: Array) -> Array:
+    """Bands rise and fall together, so their mean is a level; of cepstra, the first is."""
+    mean = features.mean(axis=1)
+    return mean if mean.std() > 0.6 * features.std(axis=0).mean() else features[:, 0]

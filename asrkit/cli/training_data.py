@@ -11,8 +11,8 @@ from asrkit.archive.reader import Archive
 from asrkit.arrays import Array, offsets_of, split_at
 from asrkit.cli.runner import Run
 from asrkit.cli.timings import Timings
+from asrkit.cli.transcripts import Transcripts
 from asrkit.hmm.corpus import Timing
-from asrkit.text import words_of
 from asrkit.utterance import Utterance, for_each
 
 Item = TypeVar("Item")
@@ -21,7 +21,10 @@ Item = TypeVar("Item")
 class TrainingData:
     """The utterances of an archive that have passed every screening."""
 
-    def __init__(self, archive: Archive, run: Run, timings: Timings | None) -> None:
+    def __init__(
+        self, archive: Archive, run: Run, transcripts: Transcripts, timings: Timings | None
+    ) -> None:
+        self.split = transcripts.split
         self._archive, self._run, self._timings = archive, run, timings
         self._batches = list(archive.batches())
         self._dropped: dict[range, set[int]] = defaultdict(set)  # positions within a batch
@@ -55,7 +58,7 @@ class TrainingData:
     def transcripts(self, batch: int) -> list[list[str]]:
         """The words of each of the batch's utterances."""
         rows = self._batches[batch]
-        return list(map(words_of, self._kept(rows, self._archive.column("text", rows))))
+        return list(map(self.split, self._kept(rows, self._archive.column("text", rows))))
 
     def timings(self, batch: int) -> list[Timing | None]:
         """When those words were said, if an alignment was given."""

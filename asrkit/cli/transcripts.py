@@ -1,13 +1,24 @@
-"""Checking transcripts against a lexicon before any long work."""
+"""Cutting transcripts into the words of a lexicon, and checking them before any long work."""
+
+from collections import Counter
+from collections.abc import Callable
 
 from asrkit.archive.reader import Archive
 from asrkit.cli.messages import counted
 from asrkit.errors import AsrkitError, some_of
-from asrkit.hmm.lexicon import Lexicon
-from asrkit.text import words_of
+from asrkit.hmm.lexicon import SILENCE, Lexicon
+from asrkit.text import phone_word, syllables_of, words_of
 from asrkit.utterance import Utterance
 
-_MAX_LISTED = 1000
+
+def phone_words(text: str) -> list[str]:
+    """Each label of a phone transcript as a word. Our own pauses are allowed anywhere already."""
+    return [phone_word(label) for label in text.split() if label != SILENCE]
+
+
+def count_words(archive: Archive, split: Callable[[str], list[str]]) -> Counter[str]:
+    """How often each word occurs in the transcripts, in order of first use."""
+    return Counter(word for u in archive.utterances() if not u.skipped for word in split(u.text))
 
 
 class Transcripts:
@@ -15,6 +26,17 @@ class Transcripts:
 
     def __init__(self, lexicon: Lexicon | None, lexicon_name: str, remedy: str) -> None:
         self._lexicon, self._lexicon_name, self._remedy = lexicon, lexicon_name, remedy
+        self.are_phones = lexicon is not None and lexicon.of_phones
+
+    def split(self, text: str) -> list[str]:
+        """A transcript's words, known or not. Unspaced text is cut up if that makes it known."""
+        if self.are_phones:
+            return phone_words(text)
+        words = []
+        for word in words_of(text):
+            parts = syllables_of(word) if self._lacks(word) else [word]
+            words += [word] if any(map(self._lacks, parts)) else parts
+        return words
 
     def vocabulary(self, archive: Archive, *, skip_bad: bool) -> list[str]:
         """The known words. Unless they are to be skipped, all unknown ones are reported at once."""
@@ -22,7 +44,7 @@ class Transcripts:
         transcribed = False
         for utterance in archive.utterances():
             transcribed |= utterance.has_text
-            for word in () if utterance.skipped else words_of(utterance.text):
+            for word in () if utterance.skipped else self.split(utterance.text):
                 first_use.setdefault(word, utterance.id)
         if not transcribed:
             raise AsrkitError(f"{archive.name} has no transcripts. Import it with its text.")
@@ -30,7 +52,7 @@ class Transcripts:
         if missing and not skip_bad:
             raise AsrkitError(
                 f"{self._lexicon_name} lacks {counted(len(missing), 'word')}: "
-                f"{some_of(missing, _MAX_LISTED)}. {self._remedy} "
+                f"{some_of(missing, len(missing))}. {self._remedy} "
                 "Or pass --skip-bad to go on without those utterances."
             )
         return [word for word in first_use if not self._lacks(word)]
@@ -39,7 +61,7 @@ class Transcripts:
         """An utterance's words, all of them known."""
         if not utterance.has_text:
             raise AsrkitError("it has no transcript. Add one.")
-        words = words_of(utterance.text)
+        words = self.split(utterance.text)
         if missing := dict.fromkeys(filter(self._lacks, words)):
             raise AsrkitError(f"{self._lexicon_name} lacks {some_of(missing)}. {self._remedy}")
         return words

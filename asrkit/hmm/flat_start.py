@@ -58,7 +58,7 @@ def flat_model(
         state_mixture=np.arange(states),
         mixtures=Mixtures.alike(states, np.zeros(1), np.ones(1)),
         lexicon=Lexicon(entry for entry in lexicon.entries() if sizes.keys() >= set(entry[1])),
-        vocabulary=[lexicon.spelling(key) for key in keys],
+        vocabulary=keys if lexicon.of_phones else [lexicon.spelling(key) for key in keys],
         phone_bigram=phone_bigram,
     )
 

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from asrkit.errors import AsrkitError
-from asrkit.text import bare, numbered_lines, word_key
+from asrkit.text import VARIANT_NUMBER, bare, is_phone_word, letters_of, numbered_lines, word_key
 
 SILENCE = "<sil>"
 Pronunciation = tuple[str, ...]
 
-_VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
 _COMMENT = re.compile(r"^;;;.*|(?:^|\s)#\s.*")  # both of CMUdict's styles
 _PROBABILITY = re.compile(r"\d*\.\d+(?:e-?\d+)?")
 
@@ -26,6 +25,8 @@ class Lexicon:
             self._spellings.setdefault(key, bare(word))
             if phones not in (variants := self._variants.setdefault(key, [])):
                 variants.append(phones)
+        # The lexicon of a phone recogniser: it has each phone as a word, and no others.
+        self.of_phones = all(map(is_phone_word, self._variants))
 
     def __contains__(self, word: str) -> bool:
         return word_key(word) in self._variants
@@ -37,14 +38,29 @@ class Lexicon:
         return len(self._variants)
 
     def spelling(self, word: str) -> str:
-        """The word as the lexicon writes it."""
-        return self._spellings[word_key(word)]
+        """The word as the lexicon writes it, or the phone that it stands for."""
+        return self[word][0][0] if self.of_phones else self._spellings[word_key(word)]
 
     def entries(self) -> Iterator[tuple[str, Pronunciation]]:
         """Each pronunciation with its word."""
         for key, variants in self._variants.items():
             for phones in variants:
                 yield self._spellings[key], phones
+
+
+def phone_lexicon(words: Iterable[str]) -> Lexicon:
+    """Each `phone_word` with its phone."""
+    return Lexicon((word, (word[1:-1],)) for word in words)
+
+
+def grapheme_lexicon(words: Iterable[str]) -> Lexicon:
+    """Words spelled with their letters. A tag such as ``<noise>``, or a symbol, is one unit."""
+
+    def units(word: str) -> Pronunciation:
+        is_tag = word[0] + word[-1] in ("<>", "[]", "()", "++")
+        return (word_key(word),) if is_tag else tuple(letters_of(word) or [word_key(word)])
+
+    return Lexicon((word, units(bare(word))) for word in words)
 
 
 def read_lexicon(path: Path) -> Lexicon:
@@ -61,7 +77,7 @@ def read_lexicon(path: Path) -> Lexicon:
                 f"{path}, line {number}: {word} has no phones. "
                 "Write the word and then its phones, with spaces or tabs between."
             )
-        entries.append((_VARIANT_NUMBER.sub("", word), tuple(phones)))
+        entries.append((VARIANT_NUMBER.sub("", word), tuple(phones)))
     if not entries:
         raise AsrkitError(f"{path} has no words. Write one `WORD PHONE ...` on each line.")
     return Lexicon(entries)

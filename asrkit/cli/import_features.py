@@ -1,0 +1,73 @@
+"""`asrkit import` of Kaldi feature matrices."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from asrkit.archive.container import Provenance
+from asrkit.archive.frontend import FrontEnd
+from asrkit.archive.schema import Schema, Stream
+from asrkit.arrays import Array
+from asrkit.cli.runner import Run
+from asrkit.corpus.ark_reading import holds_matrix, read_matrix
+from asrkit.corpus.audio import MAX_SECONDS
+from asrkit.corpus.entry import Entry
+from asrkit.corpus.loading import origin, utterance_of
+from asrkit.errors import AsrkitError
+from asrkit.utterance import Batch
+
+_BATCH_ROWS = 32  # the lengths are not known before the matrices are read
+
+
+def are_features(entries: list[Entry]) -> bool:
+    """Whether the first entry that can be read is a matrix."""
+    for entry in entries:
+        if entry.path:
+            with suppress(AsrkitError):  # reported in its turn
+                return holds_matrix(entry.path, entry.offset or 0)
+    return False
+
+
+def import_features(
+    run: Run, entries: list[Entry], provenance: Provenance, frame_shift: float
+) -> None:
+    """Store the matrices as they are. `frame_shift` is in ms."""
+    dims = _first_width(entries)
+    analysis = {"kind": "kaldi", "dims": dims, "frame_shift": frame_shift}
+    stream = Stream(1000 / frame_shift, FrontEnd(analysis), (dims,))
+
+    def work(part: list[Entry]) -> Batch:
+        batch = list(map(utterance_of, part))
+        for entry, utterance in zip(part, batch, strict=True):
+            try:
+                matrix = _matrix(entry)
+                if matrix.shape[1] != dims:
+                    raise AsrkitError(
+                        f"{origin(entry)} has {matrix.shape[1]} columns, and the matrices before "
+                        f"it have {dims}. Compute them all alike."
+                    )
+                if (seconds := len(matrix) / stream.rate) > MAX_SECONDS:
+                    raise AsrkitError(f"it is over {MAX_SECONDS // 3600} hours long. Cut it up.")
+                utterance.streams["features"], utterance.seconds = matrix, seconds
+            except AsrkitError as error:
+                utterance.problem = str(error)
+        return batch
+
+    tasks = (entries[i : i + _BATCH_ROWS] for i in range(0, len(entries), _BATCH_ROWS))
+    run.write(Schema({"features": stream}, keep=run.keep), provenance, work, tasks, len(entries))
+
+
+def _first_width(entries: list[Entry]) -> int:
+    for entry in entries:
+        with suppress(AsrkitError):  # reported in its turn
+            return int(_matrix(entry).shape[1])
+    return 1
+
+
+def _matrix(entry: Entry) -> Array:
+    if not entry.path:
+        raise AsrkitError(entry.problem or "a command gives its features. Write them to an ark.")
+    matrix = read_matrix(entry.path, entry.offset or 0)[entry.part]
+    if not (matrix.size and np.isfinite(matrix).all()):
+        raise AsrkitError(f"{origin(entry)} is empty, or has NaN or infinity. Compute it again.")
+    return matrix

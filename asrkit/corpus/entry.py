@@ -1,0 +1,78 @@
+"""An utterance as a corpus lists it, before its recording is opened."""
+
+from dataclasses import dataclass
+from os.path import exists, isfile  # unlike Path's, these bear any name that a table holds
+from pathlib import Path
+
+from asrkit.corpus.audio import VIDEO_SUFFIXES
+from asrkit.corpus.labels import LabelFile
+from asrkit.errors import AsrkitError
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """Where an utterance's audio or features are, and what is known about it."""
+
+    id: str
+    path: Path | None = None  # None if there is a `command` or a `problem`
+    text: str | None = None
+    speaker: str = ""
+    start: float = 0.0  # seconds
+    end: float | None = None
+    problem: str = ""
+    video: Path | None = None  # a separate one; `path` may be a video too
+    video_start: float = 0.0  # seconds into the separate one
+    labels: tuple[LabelFile, ...] = ()  # where its transcript is, if there is no `text`
+    command: str = ""  # for the shell; it prints the recording
+    offset: int | None = None  # bytes into `path`, which is then a Kaldi ark
+    part: tuple[slice, ...] = ()  # the rows and columns to take of a matrix there
+
+
+def is_video(path: Path) -> bool:
+    """Whether a file is named like a video."""
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def find_listed(value: str, listing: Path, recordings: Path | None) -> Path:
+    """The file that a list names, or where it should be.
+
+    Kaldi takes a relative path from the working directory, people also take the list's, and Common
+    Voice the `clips` in that. `recordings`, if given, is the only place to look.
+    """
+    value = value.strip('"')
+    spellings = Path(value), Path(value.replace("\\", "/"))
+    if recordings:
+        return find_moved(spellings[1], recordings) or recordings / spellings[1]
+    for path in spellings:
+        found = {place.resolve() for place in (path, listing.parent / path) if exists(place)}  # noqa: PTH110
+        if len(found) > 1:
+            raise AsrkitError(
+                f"{listing} gives {path}, which exists both here and in {listing.parent}. "
+                "Name the right folder with --recordings."
+            )
+        if found:
+            return path if path.is_absolute() else found.pop()
+    if isfile(clip := listing.parent / "clips" / value):  # noqa: PTH113
+        return clip
+    raise AsrkitError(
+        f"cannot read {value}, which {listing} gives: No such file. Correct the path, or name the "
+        "recordings' folder with --recordings."
+    )
+
+
+def find_moved(path: Path, folder: Path) -> Path | None:
+    """The file in `folder` whose path below it is the longest ending of `path`."""
+    parts = path.parts[bool(path.anchor) :]
+    places = (folder.joinpath(*parts[i:]) for i in range(len(parts)))
+    return next(filter(isfile, places), None)
+
+
+def refuse_shared_files(places: dict[str, Path]) -> None:
+    """Files that were apart must not be taken for one. `places` is by their former paths."""
+    former: dict[Path, str] = {}
+    for old, new in places.items():
+        if (other := former.setdefault(new, old)) != old:
+            raise AsrkitError(
+                f"{other} and {old} would both be {new}. Give --recordings the folder that holds "
+                "them in their subfolders."
+            )

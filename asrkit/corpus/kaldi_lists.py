@@ -1,0 +1,123 @@
+"""Listing the utterances of a Kaldi data directory, script file or ark."""
+
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from asrkit.corpus.ark_reading import ark_offsets
+from asrkit.corpus.entry import Entry, find_listed
+from asrkit.errors import AsrkitError, some_of
+from asrkit.text import as_id, read_table
+
+LISTS = ("wav.scp", "video.scp", "feats.scp")  # a directory is read by the first that it has
+_IN_ARK = re.compile(r"(.+):([0-9]{1,18})(?:\[([0-9:,]*)\])?")
+_RANGE = re.compile(r"([0-9]{1,18}):([0-9]{1,18})|:?")
+
+
+def kaldi_entries(listing: Path, recordings: Path | None, *, allow_commands: bool) -> list[Entry]:
+    """The utterances of a script file or ark, with what the tables beside it say of them."""
+    folder = listing.parent
+    if listing.suffix.lower() == ".ark":
+        entries = [Entry(key, listing, offset=at) for key, at in ark_offsets(listing).items()]
+    elif listing.name in ("wav.scp", "video.scp"):
+        tables = _Recordings(folder, recordings, allow_commands)
+        entries, listing = tables.entries(), tables.listing
+    else:
+        entries = []
+        for key, value in read_table(listing).items():
+            try:
+                entries.append(_recording(key, value, listing, recordings, allow_commands))
+            except AsrkitError as error:
+                entries.append(Entry(key, problem=str(error)))
+
+    texts, speakers = _table(folder / "text"), _table(folder / "utt2spk")
+    listed = dict.fromkeys(entry.id for entry in entries)
+    if listed and texts and texts.keys().isdisjoint(listed):
+        raise AsrkitError(
+            f"no id in {folder / 'text'} ({some_of(texts, 2)}) is in {listing} "
+            f"({some_of(listed, 2)}). Start each line with its utterance's id."
+        )
+    if listing.name in (*LISTS, "segments"):  # any other list may be of a part
+        problem = f"it is in text but not in {listing}. Add it, or remove its text."
+        entries += [Entry(key, problem=problem) for key in texts if key not in listed]
+    return [
+        replace(
+            entry,
+            text=" ".join(texts[entry.id].split()) if entry.id in texts else None,
+            speaker=as_id(speakers.get(entry.id, "")),
+        )
+        for entry in entries
+    ]
+
+
+def _table(path: Path) -> dict[str, str]:
+    return read_table(path) if path.is_file() else {}
+
+
+class _Recordings:
+    """A directory's wav.scp, video.scp and segments."""
+
+    def __init__(self, folder: Path, recordings: Path | None, allow_commands: bool) -> None:
+        self._folder, self._recordings, self._allow_commands = folder, recordings, allow_commands
+        self._sounds, self._videos, self._segments = (
+            _table(folder / name) for name in ("wav.scp", "video.scp", "segments")
+        )
+        self.listing = folder / ("segments" if self._segments else "wav.scp")
+
+    def entries(self) -> list[Entry]:
+        entries = []
+        for key in self._segments or self._videos | self._sounds:
+            try:
+                entries.append(self._entry(key))
+            except AsrkitError as error:
+                entries.append(Entry(key, problem=str(error)))
+        return entries
+
+    def _entry(self, key: str) -> Entry:
+        recording, start, end = self._segment(key) if self._segments else (key, 0, None)
+        video = None
+        if picture := self._videos.get(key, self._videos.get(recording)):
+            video = find_listed(picture, self._folder / "video.scp", self._recordings)
+            if recording not in self._sounds:
+                return Entry(key, video, start=start, end=end)
+        value, listing = self._sounds.get(recording, ""), self._folder / "wav.scp"
+        whole = _recording(recording, value, listing, self._recordings, self._allow_commands)
+        # A segment's own video starts with it; its recording's starts with the recording.
+        video_start = start * (key not in self._videos)
+        return replace(whole, id=key, start=start, end=end, video=video, video_start=video_start)
+
+    def _segment(self, key: str) -> tuple[str, float, float | None]:
+        try:
+            recording, *times = self._segments[key].split()
+            start, end = map(float, times)
+        except ValueError:
+            start = end = math.nan
+        if not (0 <= start < math.inf and (end == -1 or start < end < math.inf)):
+            raise AsrkitError(
+                f"{self.listing} gives {self._segments[key]!r}. Write RECORDING START END in "
+                "seconds, or -1 for the end."
+            )
+        return as_id(recording), start, None if end == -1 else end
+
+
+def _recording(
+    key: str, value: str, listing: Path, recordings: Path | None, allow_commands: bool
+) -> Entry:
+    """What a line of a script file gives: a file, a place in an ark, or a command."""
+    if not value:
+        raise AsrkitError(f"{listing} gives no file for {key}. Add its path.")
+    if value.endswith("|"):
+        if not allow_commands:
+            raise AsrkitError(
+                f"{listing} gives a command, and asrkit runs nothing from a data file unasked. "
+                "Give the file's own path or, if you trust the list, pass --allow-commands."
+            )
+        return Entry(key, command=value.removesuffix("|").strip() or "true")
+    if not (in_ark := _IN_ARK.fullmatch(value)):
+        return Entry(key, find_listed(value, listing, recordings))
+    ranges = [_RANGE.fullmatch(text) for text in in_ark[3].split(",")] if in_ark[3] else []
+    part = tuple(slice(int(x[1]), int(x[2]) + 1) if x[1] else slice(None) for x in ranges if x)
+    if len(part) < len(ranges) or len(part) > 2:
+        raise AsrkitError(f"{listing} gives the range [{in_ark[3]}]. Write it like [0:99,0:12].")
+    return Entry(key, find_listed(in_ark[1], listing, recordings), offset=int(in_ark[2]), part=part)
