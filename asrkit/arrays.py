@@ -28,10 +28,10 @@ def fingerprint(values: Array) -> str:
     ).hexdigest()
 
 
-def spliced(frames: Array, offsets: Array) -> Array:
-    """Each frame's neighbours side by side, repeating the ends: (frames, taps * dims)."""
-    rows = np.arange(len(frames))[:, None] + offsets
-    return frames.take(rows, axis=0, mode="clip").reshape(len(frames), -1)
+def spliced(frames: Array, offsets: Array, chosen: Array | None = None) -> Array:
+    """Each (chosen) frame's neighbours side by side, repeating the ends: (frames, taps * dims)."""
+    rows = (np.arange(len(frames)) if chosen is None else chosen)[:, None] + offsets
+    return frames.take(rows, axis=0, mode="clip").reshape(len(rows), -1)
 
 
 def five_taps(reach: int) -> Array:

@@ -51,6 +51,15 @@ def usable(batch: Batch) -> Batch:
     return [u for u in batch if not (u.skipped or u.problem or u.idle)]
 
 
+def require_clean(utterance: Utterance) -> None:
+    """Refuse an utterance with added noise where clean speech is to be learned from."""
+    if utterance.noise:
+        raise AsrkitError(
+            "it has added noise, and this stage learns from clean speech. "
+            "Select that with `asrkit subset --snr clean`."
+        )
+
+
 def for_each(batch: Batch, step: Callable[[Utterance], object]) -> Batch:
     """Apply `step` to each usable utterance, noting its failures for the runner to judge."""
     for utterance in usable(batch):

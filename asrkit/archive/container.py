@@ -18,6 +18,7 @@ TEXT = h5py.string_dtype()
 _KINDS = {
     "utterances": "an archive of utterances (from `asrkit import`)",
     "prior": "a prior (from `asrkit train-prior`)",
+    "mask": "a mask network (from `asrkit train-mask`)",
     "hmm": "a model (from `asrkit train-hmm`)",
     "fusion": "a fusion policy (from `asrkit train-fusion`)",
 }

@@ -3,12 +3,13 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 
 from asrkit.archive.container import TEXT, Container, create_container, open_container, reading
-from asrkit.archive.trained import Trained, trained_from, write_front_end
+from asrkit.archive.trained import Trained, read_arrays, trained_from, write_front_end
 from asrkit.arrays import split_at
 from asrkit.hmm.lexicon import Lexicon
 from asrkit.hmm.mixtures import Mixtures
@@ -26,6 +27,7 @@ def save_model(path: Path | str | None, trained: Trained[Model]) -> None:
         "lexicon/word": [word for word, _ in entries],
         "lexicon/phones": ["\t".join(phones) for _, phones in entries],
         "vocabulary": model.vocabulary,
+        "contexts/phones": ["\t".join(context) for context in model.contexts],
     }
     with create_container(path, "hmm", trained.provenance) as root:
         write_front_end(root, trained.front_end)
@@ -34,6 +36,7 @@ def save_model(path: Path | str | None, trained: Trained[Model]) -> None:
             root[name] = np.array(values, TEXT)
         root["units/states"] = np.diff(model.first_state)
         root["units/transitions"] = np.concatenate([u.transitions.ravel() for u in model.units])
+        root["contexts/unit"] = np.array(list(model.contexts.values()), int)
         root["state_mixture"] = model.state_mixture
         root.create_group("mixtures").update(vars(model.mixtures))
         if model.phone_bigram is not None:
@@ -56,15 +59,17 @@ def read_model(container: Container) -> Trained[Model]:
         transitions = [part.reshape(side, side) for part, side in zip(flat, sides, strict=True)]
         phones = (tuple(joined.split("\t")) for joined in strings("lexicon/phones"))
         transforms = (root[f"transforms/{i}"] for i in range(len(root["transforms"])))
+        contexts: list[Any] = [tuple(joined.split("\t")) for joined in strings("contexts/phones")]
         model = Model(
             units=list(map(Unit, strings("units/label"), strings("units/position"), transitions)),
             state_mixture=root["state_mixture"][()],
-            mixtures=Mixtures(**_arrays(root["mixtures"])),
+            mixtures=Mixtures(**read_arrays(root["mixtures"])),
             lexicon=Lexicon(zip(strings("lexicon/word"), phones, strict=True)),
             vocabulary=strings("vocabulary"),
             phone_bigram=root["phone_bigram"][()] if "phone_bigram" in root else None,
             decoding=Decoding(**json.loads(root.attrs["decoding"])),
-            transforms=tuple(Transform(**_arrays(group)) for group in transforms),
+            transforms=tuple(Transform(**read_arrays(group)) for group in transforms),
+            contexts=dict(zip(contexts, root["contexts/unit"][()].tolist(), strict=True)),
         )
         return trained_from(container, model)
 
@@ -73,7 +78,3 @@ def load_model(path: Path | str) -> Trained[Model]:
     """Read a model."""
     with open_container(path, "hmm") as container:
         return read_model(container)
-
-
-def _arrays(group: h5py.Group) -> dict[str, np.ndarray]:
-    return {name: dataset[()] for name, dataset in group.items()}

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asrkit.archive.container import Container, create_container, open_container, reading
-from asrkit.archive.trained import Trained, trained_from, write_front_end
+from asrkit.archive.trained import Trained, read_arrays, trained_from, write_front_end
 from asrkit.errors import AsrkitError
 from asrkit.fusion.policy import SNR_ESTIMATORS, Policy
 
@@ -31,7 +31,7 @@ def read_policy(container: Container) -> Trained[FittedPolicy]:
     with reading(container.name):
         if (method := root.attrs["method"]) not in SNR_ESTIMATORS:
             raise AsrkitError(f"{container.name} has the unknown method {method}. Upgrade asrkit.")
-        policy = Policy(method, {name: dataset[()] for name, dataset in root.items()})
+        policy = Policy(method, read_arrays(root))
         return trained_from(container, FittedPolicy(policy, root.attrs["models"]))
 
 

@@ -26,6 +26,9 @@ COLUMNS = {
 }
 
 SEGMENTS = np.dtype([("label", TEXT), ("start", "f8"), ("end", "f8")])  # times in seconds
+WORDS = np.dtype(
+    [*((name, SEGMENTS[name]) for name in ("label", "start", "end")), ("confidence", "f8")]
+)
 SENTENCES = np.dtype([("text", TEXT), ("score", "f8")])  # best first; scores in nats
 
 

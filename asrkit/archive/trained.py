@@ -8,6 +8,7 @@ import h5py
 
 from asrkit.archive.container import Container, Provenance
 from asrkit.archive.frontend import FrontEnd
+from asrkit.arrays import Array
 
 Content = TypeVar("Content")
 
@@ -29,6 +30,11 @@ def read_front_end(item: h5py.Group) -> FrontEnd:
 def write_front_end(item: h5py.Group, front_end: FrontEnd) -> None:
     """Record a front end on a stream or a trained file."""
     item.attrs["front_end"] = json.dumps(asdict(front_end))
+
+
+def read_arrays(group: h5py.Group) -> dict[str, Array]:
+    """A group's datasets by name."""
+    return {name: dataset[()] for name, dataset in group.items()}
 
 
 def trained_from(container: Container, content: Content) -> Trained[Content]:

@@ -12,7 +12,7 @@ from asrkit.archive.policies import load_policy
 from asrkit.cli import options
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
-from asrkit.cli.searching import hypothesis_streams, segment_table, sentence_table
+from asrkit.cli.searching import hypothesis_streams, sentence_table, word_table
 from asrkit.cli.two_streams import StreamOptions, TwoStreams, open_streams, stream_options
 from asrkit.errors import AsrkitError
 from asrkit.fusion.combination import Candidates
@@ -66,10 +66,12 @@ def command(
             words = next(iter(ranked))
             if heard and heard.trellis.score(words) > -math.inf:
                 path = aligners[0].align(utterance.streams["features"], list(words))
-                utterance.streams["words"] = segment_table(path.words(), streams.features)
+                timed_by = streams.features
             else:
                 path = aligners[1].align(streams.lip_features(utterance), list(words))
-                utterance.streams["words"] = segment_table(path.words(), streams.lips)
+                timed_by = streams.lips
+            confidences = candidates.confidences(used, words)
+            utterance.streams["words"] = word_table(path, timed_by, confidences)
             utterance.streams["nbest"] = sentence_table(ranked)
             utterance.measures["video_weight"] = used
             utterance.measures["fusion_ms"] = 1000 * (time.thread_time() - started)

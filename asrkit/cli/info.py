@@ -21,13 +21,14 @@ from asrkit.cli import options
 @options.archive_input
 @click.option("--json", "as_json", is_flag=True, help="Print an object.")
 def command(source: Path | None, as_json: bool) -> None:
-    """Describe an archive, a prior, a model or a policy, and how it was made.
+    """Describe an archive, or any trained file, and how it was made.
 
     \b
     Example:
       asrkit info am.h5
     """
-    describers = {"utterances": _utterances, "prior": _prior, "hmm": _model, "fusion": _policy}
+    describers = {"utterances": _utterances, "prior": _prior, "mask": _mask}
+    describers |= {"hmm": _model, "fusion": _policy}
     with open_container(source) as container:
         facts = {
             "kind": container.kind,
@@ -84,10 +85,17 @@ def _utterances(container: Container) -> dict[str, Any]:
 
 def _prior(container: Container) -> dict[str, Any]:
     trained = read_prior(container)
-    shapes = {
-        name: "x".join(map(str, array.shape)) for name, array in vars(trained.content).items()
-    }
-    return {"method": container.root.attrs["method"], **shapes, **asdict(trained.front_end)}
+    mixture = trained.content.mixture
+    return {"gaussians": len(mixture.weights) if mixture else 0, **asdict(trained.front_end)}
+
+
+def _mask(container: Container) -> dict[str, Any]:
+    from asrkit.archive.masks import read_mask_network
+
+    trained = read_mask_network(container)
+    layers = trained.content.network.layers
+    sizes = [len(layers[0]) - 1, *(layer.shape[1] for layer in layers)]
+    return {"layers": sizes, **asdict(trained.front_end)}
 
 
 def _model(container: Container) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from asrkit.archive.frontend import check_front_end
+from asrkit.archive.masks import load_mask_network
 from asrkit.archive.reader import Archive, open_archive
 from asrkit.arrays import Array
 from asrkit.cli import options
@@ -21,6 +23,7 @@ _OPTIONS = {
     "combined": ("threshold", "floor", "quiet_margin"),
     "snr": ("threshold", "floor", "quiet_margin"),
     "negative-energy": ("quiet_margin",),
+    "learned": ("model",),
     "oracle": ("threshold", "clean"),
 }
 
@@ -29,10 +32,10 @@ _OPTIONS = {
 @options.archive_input
 @click.option(
     "--method",
-    default="combined",
     type=click.Choice(list(_OPTIONS)),
     help="A cell is unreliable if it is no louder than the noise (negative-energy), if what is "
-    "left after subtraction is under the noise (snr), or either. oracle knows the clean speech.",
+    "left after subtraction is under the noise (snr), or either. learned is a network's soft mask. "
+    "oracle knows the clean speech.  [default: combined, or learned with --model]",
 )
 @click.option(
     "--threshold", default=0.0, type=Number(-60, 60), help="The least reliable local SNR, dB."
@@ -49,18 +52,24 @@ _OPTIONS = {
     type=Number(0, 1000),
     help="A frame whose noise is this many dB under the speech is left alone; 1000 for never.",
 )
+@click.option("--model", type=options.PATH, help="learned: a network from `train-mask`.")
 @click.option("--clean", type=options.PATH, help="oracle: the archive that `add-noise` was given.")
 @options.stage()
-def command(run: Run, source: Path | None, method: str, **values: Any) -> None:
-    """Mark each time-frequency cell as reliable (1) or covered by noise (0).
+def command(run: Run, source: Path | None, method: str | None, **values: Any) -> None:
+    """Mark each time-frequency cell as reliable (1) or covered by noise (0), or in between.
+
+    A learned mask needs no noise estimate: IN may hold audio or log-mel.
 
     \b
     Example:
       asrkit estimate-noise noisy.h5 | asrkit mask -o mask.h5
     """
+    method = method or ("learned" if values["model"] else "combined")
     settings = options.method_settings(method, _OPTIONS[method], values)
     with open_archive(source) as archive:
-        if method != "oracle":
+        if method == "learned":
+            _learned(run, archive, settings["model"])
+        elif method != "oracle":
             _blind(run, archive, method, settings)
         elif clean_path := settings.pop("clean"):
             with open_archive(clean_path) as clean:
@@ -89,6 +98,26 @@ def _blind(run: Run, archive: Archive, method: str, settings: dict[str, Any]) ->
         lambda batch: for_each(batch, step),
         reads=[archive.require("logmel"), "noise"],
         writes={"mask": noise_stream.enhanced("mask", method, settings)},
+    )
+
+
+def _learned(run: Run, archive: Archive, path: Path | None) -> None:
+    if path is None:
+        raise AsrkitError("a learned mask needs a network. Give --model one from `train-mask`.")
+    trained, spectra = load_mask_network(path), Spectra(archive)
+    front_end = spectra.stream.front_end
+    check_front_end(front_end, archive.name, trained.front_end, str(path), allow_mismatch=False)
+
+    def step(utterance: Utterance) -> None:
+        utterance.streams["mask"] = trained.content(spectra.of(utterance))
+
+    stream = spectra.stream.enhanced("mask", "learned", {"model": trained.content.fingerprint})
+    run.transform(
+        archive,
+        lambda batch: for_each(batch, step),
+        reads=[spectra.reads],
+        writes=spectra.writes | {"mask": stream},
+        inputs={"model": trained.provenance},
     )
 
 

@@ -1,41 +1,52 @@
 """`asrkit reconstruct`."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from asrkit.archive.frontend import check_front_end
-from asrkit.archive.priors import load_prior
-from asrkit.archive.reader import open_archive
+from asrkit.archive.priors import Priors, load_prior
+from asrkit.archive.reader import Archive, open_archive
+from asrkit.arrays import Array
 from asrkit.cli import options
+from asrkit.cli.messages import note
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.spectra import Spectra
 from asrkit.errors import AsrkitError
-from asrkit.frontend.prior import MAX_SPAN, Prior
+from asrkit.frontend.bounded import Bounded
+from asrkit.frontend.learned_mask import apply_gain
+from asrkit.frontend.prior import MAX_SPAN
 from asrkit.frontend.reconstruction import joint_bound, solve_and_clip
 from asrkit.frontend.vts import vts
 from asrkit.utterance import Batch, usable
 
 _OPTIONS = {
+    "gain": (),
+    "vts": ("passes",),
+    "bounded": (),
     "joint": ("span", "sweeps"),
     "clip": ("span", "min_correlation", "neighbours"),
-    "vts": ("passes",),
 }
+# From log-mel spectrograms and their masks to the restored ones.
+_Restore = Callable[[list[Array], list[Array]], list[Array]]
 
 
 @click.command()
 @options.archive_input
 @click.option(
-    "--prior", "prior_path", required=True, type=options.PATH, help="A prior from `train-prior`."
+    "--prior", "prior_path", type=options.PATH, help="From `train-prior`; gain needs none."
 )
 @click.option(
     "--method",
     type=click.Choice(list(_OPTIONS)),
-    help="joint bounds all cells by the observation while it solves; clip is the paper's "
-    "method, which solves and then clips; vts needs no mask, and a mixture prior.  "
-    "[default: joint, or vts for a mixture]",
+    help="gain multiplies by a learned mask; vts needs no mask; bounded fills in from the "
+    "prior's mixture; joint fills in from its covariances, keeping under the observation while "
+    "it solves; clip is the paper's, which solves and then clips.  [default: gain for a learned "
+    "mask, vts for none, bounded for an oracle's, else joint]",
 )
 @click.option(
     "--span",
@@ -61,55 +72,82 @@ _OPTIONS = {
 def command(
     run: Run,
     source: Path | None,
-    prior_path: Path,
+    prior_path: Path | None,
     method: str | None,
     allow_mismatch: bool,
     **values: Any,
 ) -> None:
-    """Estimate the clean log-mel from what the noise has left of it, and a prior.
+    """Estimate the clean log-mel from what the noise has left of it.
 
     \b
     Example:
       asrkit reconstruct mask.h5 --prior prior.h5 | asrkit featurize -o restored.mfcc.h5
     """
-    trained = load_prior(prior_path)
-    prior = trained.content
-    method = method or ("joint" if isinstance(prior, Prior) else "vts")
-    if (method == "vts") == isinstance(prior, Prior):
-        kind = "mixture" if method == "vts" else "covariance"
-        raise AsrkitError(
-            f"{prior_path} does not suit --method {method}. Use `train-prior --method {kind}`."
-        )
-    settings = options.method_settings(method, _OPTIONS[method], values)
+    trained = load_prior(prior_path) if prior_path else None
+    priors = trained.content if trained else None
     with open_archive(source) as archive:
+        method = method or _best_method(archive, priors)
+        settings = options.method_settings(method, _OPTIONS[method], values)
         reads = [] if method == "vts" else [archive.require("mask"), archive.require("logmel")]
+        restore, used = _restorer(method, priors, prior_path, settings)
         spectra = Spectra(archive)
-        check_front_end(
-            spectra.stream.front_end,
-            archive.name,
-            trained.front_end,
-            str(prior_path),
-            allow_mismatch=allow_mismatch,
-        )
+        if trained and used:
+            check_front_end(
+                spectra.stream.front_end,
+                archive.name,
+                trained.front_end,
+                str(prior_path),
+                allow_mismatch=allow_mismatch,
+            )
 
         def process(batch: Batch) -> Batch:
-            logmels = list(map(spectra.of, usable(batch)))
-            if isinstance(prior, Prior):
-                masks = [utterance.streams["mask"] for utterance in usable(batch)]
-                restore = joint_bound if method == "joint" else solve_and_clip
-                results = restore(logmels, masks, prior, **settings)
-            else:
-                results = [vts(logmel, prior, **settings) for logmel in logmels]
+            masks = [utterance.streams["mask"] for utterance in usable(batch) if reads]
+            results = restore(list(map(spectra.of, usable(batch))), masks)
             for utterance, restored in zip(usable(batch), results, strict=True):
                 utterance.streams["restored"] = restored
             return batch
 
         before = archive.schema.streams["mask"] if reads else spectra.stream
-        stream = before.enhanced("reconstruct", method, settings | {"prior": prior.fingerprint})
         run.transform(
             archive,
             process,
             reads=[*reads, spectra.reads],
-            writes=spectra.writes | {"restored": stream},
-            inputs={"prior": trained.provenance},
+            writes=spectra.writes
+            | {"restored": before.enhanced("reconstruct", method, settings | used)},
+            inputs={"prior": trained.provenance} if trained and used else {},
         )
+
+
+def _best_method(archive: Archive, priors: Priors | None) -> str:
+    """The one with the fewest errors on development speech, of those that use what was given."""
+    has_mixture = bool(priors and priors.mixture)
+    if (mask := archive.schema.streams.get("mask")) is None:
+        return "vts" if has_mixture else "joint"
+    if list(mask.front_end.enhancement.values())[-1]["method"] == "learned":
+        return "gain"
+    return "bounded" if has_mixture and mask.front_end.uses_oracle else "joint"
+
+
+def _restorer(
+    method: str, priors: Priors | None, path: Path | None, settings: dict[str, Any]
+) -> tuple[_Restore, dict[str, str]]:
+    """The method as a function, and the fingerprint of the prior if it uses one."""
+    if method == "gain":
+        if priors:
+            note(f"{path} is not used: the mask is applied as a gain. See --method.")
+        return lambda logmels, masks: list(map(apply_gain, logmels, masks)), {}
+    if priors is None:
+        raise AsrkitError(f"--method {method} needs a prior. Give --prior one from `train-prior`.")
+    if method in ("joint", "clip"):
+        solve: Callable[..., list[Array]] = joint_bound if method == "joint" else solve_and_clip
+        prior = priors.covariance
+        return partial(solve, prior=prior, **settings), {"prior": prior.fingerprint}
+    if (mixture := priors.mixture) is None:
+        raise AsrkitError(
+            f"{path} has no mixture, which --method {method} needs. Train it without --gaussians 0."
+        )
+    used = {"prior": mixture.fingerprint}
+    if method == "vts":
+        return lambda logmels, _: [vts(logmel, mixture, **settings) for logmel in logmels], used
+    bounded = Bounded(mixture)
+    return lambda logmels, masks: list(map(bounded, logmels, masks)), used

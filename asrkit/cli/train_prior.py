@@ -2,15 +2,14 @@
 
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import IO
 
 import click
 import numpy as np
 
-from asrkit.archive.priors import AnyPrior, save_prior
+from asrkit.archive.priors import Priors, save_prior
 from asrkit.archive.reader import Archive, open_archive
 from asrkit.archive.trained import Trained
 from asrkit.arrays import Array, five_taps, spliced
@@ -19,38 +18,30 @@ from asrkit.cli.messages import announce_compilation, progress
 from asrkit.cli.runner import Run
 from asrkit.cli.spectra import Spectra
 from asrkit.errors import AsrkitError
-from asrkit.frontend.prior import estimate_prior, lag_moments, speech_level
-from asrkit.frontend.vts import MixturePrior
-from asrkit.utterance import Batch, Utterance, for_each
+from asrkit.frontend.prior import MixturePrior, estimate_prior, lag_moments, speech_level
+from asrkit.utterance import Batch, Utterance, for_each, require_clean
 
-_OPTIONS = {"covariance": (), "mixture": ("gaussians", "splice")}
 _FRAMES_PER_GAUSSIAN = 50
-Summary = TypeVar("Summary")
 
 
 @click.command()
 @options.archive_input
 @click.option(
-    "--method",
-    default="covariance",
-    type=click.Choice(list(_OPTIONS)),
-    help="covariance is the paper's one Gaussian, for masks; mixture is for `reconstruct`'s vts.",
-)
-@click.option(
     "--gaussians",
     default=1024,
-    type=click.IntRange(1, 1 << 14),
-    help=f"mixture: the most, with at least {_FRAMES_PER_GAUSSIAN} frames each.",
+    type=click.IntRange(0, 1 << 14),
+    help=f"The mixture's most, with {_FRAMES_PER_GAUSSIAN} frames each at least. 0 leaves it out, which "
+    "is much quicker and enough for the methods joint and clip.",
 )
 @click.option(
     "--splice",
     default=6,
     type=click.IntRange(0, 100),
-    help="mixture: a Gaussian spans five frames, spread this far to either side.",
+    help="A Gaussian of the mixture spans five frames, spread this far to either side.",
 )
 @options.stage(keep=False)
-def command(run: Run, source: Path | None, method: str, **values: int) -> None:
-    """Learn what clean log-mel spectra look like, across time and frequency.
+def command(run: Run, source: Path | None, gaussians: int, splice: int) -> None:
+    """Learn what clean log-mel spectra look like: the paper's covariances, and a mixture.
 
     IN holds clean audio or its log-mel. No transcripts are needed.
 
@@ -58,74 +49,62 @@ def command(run: Run, source: Path | None, method: str, **values: int) -> None:
     Example:
       asrkit train-prior train.h5 -o prior.h5
     """
-    settings = options.method_settings(method, _OPTIONS[method], values)
-    with open_archive(source) as archive:
+    with open_archive(source) as archive, tempfile.TemporaryFile() as spool:
         spectra = Spectra(archive)
-        prior: AnyPrior
-        if method == "mixture":
-            prior = _mixture(run, archive, spectra, **settings)
-        else:
-            summarise = partial(lag_moments, bands=spectra.spectrum.bands)
-            prior = estimate_prior(reduce(np.add, _summaries(run, archive, spectra, summarise)))
+        moments, batches = np.zeros(1), 0
+        for logmels, part in _read(run, archive, spectra):
+            moments = moments + part
+            # Every pass of the mixture reads the spectra again, so they are kept on disk.
+            if gaussians and logmels:
+                pickle.dump([logmel - speech_level(logmel) for logmel in logmels], spool)
+                batches += 1
+        run.require_some()
+        mixture = None
+        if gaussians:
+            size = max(1, min(gaussians, int(moments[0, -1, -1]) // _FRAMES_PER_GAUSSIAN))
+            mixture = _mixture(spool, batches, spectra.spectrum.bands, size, splice, run.jobs)
     provenance = run.provenance(archive.provenance)
-    save_prior(run.output, Trained(prior, spectra.stream.front_end, provenance))
+    priors = Priors(estimate_prior(moments), mixture)
+    save_prior(run.output, Trained(priors, spectra.stream.front_end, provenance))
     run.finish(provenance)
 
 
-def _summaries(
-    run: Run, archive: Archive, spectra: Spectra, summarise: Callable[[list[Array]], Summary]
-) -> Iterator[Summary]:
-    """What `summarise` makes of each batch's clean log-mel spectrograms."""
+def _read(run: Run, archive: Archive, spectra: Spectra) -> Iterator[tuple[list[Array], Array]]:
+    """Each batch's clean log-mel spectrograms, and their `lag_moments`."""
 
-    def work(rows: range) -> tuple[Batch, Summary]:
+    def work(rows: range) -> tuple[Batch, list[Array], Array]:
         logmels = []
 
         def step(utterance: Utterance) -> None:
-            if utterance.noise:
-                raise AsrkitError(
-                    "it has added noise, and a prior is of clean speech. "
-                    "Select that with `asrkit subset --snr clean`."
-                )
+            require_clean(utterance)
             if not np.isfinite(logmel := spectra.of(utterance)).all():
                 raise AsrkitError("its log-mel holds NaN or infinite values. Compute it again.")
             logmels.append(logmel)
 
-        return for_each(archive.read(rows, needs=[spectra.reads]), step), summarise(logmels)
+        batch = for_each(archive.read(rows, needs=[spectra.reads]), step)
+        return batch, logmels, lag_moments(logmels, spectra.spectrum.bands)
 
     with run.map(work, archive.batches(), len(archive)) as results:
-        for batch, summary in results:
+        for batch, logmels, moments in results:
             run.settle(batch)
-            yield summary
-    run.require_some()
+            yield logmels, moments
 
 
 def _mixture(
-    run: Run, archive: Archive, spectra: Spectra, gaussians: int, splice: int
+    spool: IO[bytes], count: int, bands: int, size: int, splice: int, jobs: int
 ) -> MixturePrior:
     from asrkit.hmm.clustering import growth_passes, train_mixture  # imports numba
 
     announce_compilation()
     offsets = five_taps(splice)
-    # Every pass reads the spectra again, so they are computed once and kept on disk.
-    with tempfile.TemporaryFile() as spool:
-        count = frames = 0
-        for logmels in filter(None, _summaries(run, archive, spectra, _levelled)):
-            pickle.dump(logmels, spool)
-            count, frames = count + 1, frames + sum(map(len, logmels))
-        size = max(1, min(gaussians, frames // _FRAMES_PER_GAUSSIAN))
-        with progress(count * growth_passes(size)) as advance:
+    with progress(count * growth_passes(size)) as advance:
 
-            def batches() -> Iterator[Array]:
-                spool.seek(0)
-                for _ in range(count):
-                    yield np.concatenate([spliced(x, offsets) for x in pickle.load(spool)])
-                    advance(1)
+        def batches() -> Iterator[Array]:
+            spool.seek(0)
+            for _ in range(count):
+                yield np.concatenate([spliced(x, offsets) for x in pickle.load(spool)])
+                advance(1)
 
-            dims = len(offsets) * spectra.spectrum.bands
-            mixture = train_mixture(batches, dims, size, run.jobs)
+        mixture = train_mixture(batches, len(offsets) * bands, size, jobs)
     used = mixture.weights > 0
     return MixturePrior(offsets, *(x[used].astype(np.float32) for x in vars(mixture).values()))
-
-
-def _levelled(logmels: list[Array]) -> list[Array]:
-    return [logmel - speech_level(logmel) for logmel in logmels]

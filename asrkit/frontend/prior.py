@@ -1,4 +1,4 @@
-"""Clean log-mel spectra as a stationary Gaussian process."""
+"""Clean log-mel spectra as a stationary Gaussian process, and as a Gaussian mixture."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -57,6 +57,28 @@ class Prior:
                 for lag in range(span + 1)
             ]
         )
+
+
+@dataclass(frozen=True)
+class MixturePrior:
+    """Diagonal Gaussians over a few spliced frames of clean log-mel, relative to its level."""
+
+    offsets: Array  # (taps,): the spliced frames, with 0 in the middle
+    weights: Array  # (gaussians,)
+    means: Array  # (gaussians, taps * bands)
+    variances: Array  # (gaussians, taps * bands)
+
+    @property
+    def fingerprint(self) -> str:
+        """A short name that tells this prior from others."""
+        return fingerprint(self.means)
+
+    @property
+    def middle(self) -> slice:
+        """The columns of the middle frame."""
+        taps = len(self.offsets)
+        bands = self.means.shape[1] // taps
+        return slice(taps // 2 * bands, (taps // 2 + 1) * bands)
 
 
 def lag_moments(logmels: Iterable[Array], bands: int) -> Array:

@@ -6,33 +6,17 @@ speech level are fitted to the utterance by EM.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
-from asrkit.arrays import Array, fingerprint, spliced
-from asrkit.frontend.prior import speech_level
+from asrkit.arrays import Array, spliced
+from asrkit.frontend.prior import MixturePrior, speech_level
 
 _SEGMENT_FRAMES = 600  # the noise is fitted afresh this often, which also bounds memory
 _QUIET_SHARE = 0.3  # of the frames, which the first noise estimate comes from
 _MIN_SPEECH_SHARE = 0.05  # of the loud frames' power, that is taken for speech at first
 _MIN_NOISE_VARIANCE = 0.05
 _SHARPNESS = 0.5  # of the final posteriors; bands and frames are far from independent
-
-
-@dataclass(frozen=True)
-class MixturePrior:
-    """Diagonal Gaussians over a few spliced frames of clean log-mel, relative to its level."""
-
-    offsets: Array  # (taps,): the spliced frames, with 0 in the middle
-    weights: Array  # (gaussians,)
-    means: Array  # (gaussians, taps * bands)
-    variances: Array  # (gaussians, taps * bands)
-
-    @property
-    def fingerprint(self) -> str:
-        """A short name that tells this prior from others."""
-        return fingerprint(self.means)
 
 
 def vts(logmel: Array, prior: MixturePrior, *, passes: int) -> Array:
@@ -45,8 +29,7 @@ def vts(logmel: Array, prior: MixturePrior, *, passes: int) -> Array:
 
 def _restore(frames: Array, prior: MixturePrior, loud: float, passes: int) -> Array:
     """Estimate the middle frame of each row of spliced `frames`."""
-    taps, dims = len(prior.offsets), frames.shape[1]
-    middle = slice(taps // 2 * dims // taps, (taps // 2 + 1) * dims // taps)
+    taps, dims, middle = len(prior.offsets), frames.shape[1], prior.middle
     own = frames[:, middle]
     quiet = own[np.argsort(own.mean(axis=1))[: math.ceil(_QUIET_SHARE * len(own))]]
     background = float(np.exp(quiet).sum(axis=1).mean())

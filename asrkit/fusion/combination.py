@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 from asrkit.arrays import Array
 from asrkit.hmm.trellis import Sentence, Trellis
@@ -75,3 +76,13 @@ class Candidates:
         scores = self.combined(weights)
         shares = np.exp((scores - scores.max(axis=1, keepdims=True)) / _NEAR_TIE)
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+    def confidences(self, weight: float, sentence: Sentence) -> list[float]:
+        """For each of a sentence's words, the summed chances of the sentences that agree on it."""
+        keys, agreed = list(map(word_key, sentence)), np.zeros(len(sentence))
+        for other, chance in zip(self.sentences, self.chances(np.array([weight]))[0], strict=True):
+            if chance > 1e-3:
+                edits = Levenshtein.editops(keys, list(map(word_key, other)))
+                for block in edits.as_matching_blocks():
+                    agreed[block.a : block.a + block.size] += chance
+        return list(np.minimum(agreed, 1))

@@ -91,21 +91,47 @@ def accumulate(scorer: Scorer, frames: Array, order: Array, counts: Array) -> tu
                     target[i] = frame[i]
             taken += count
             terms = _terms(chosen[:count], scorer.centre)
-            shares = np.empty((last - first, count), np.float32)
-            np.dot(scorer.rows[first:last], terms, shares)
-            likelihood, total = np.empty(count, np.float32), np.empty(count, np.float32)
-            _log_sum_exp(shares, likelihood, total)
-            for t in range(count):
-                log_likelihood += likelihood[t]
-            for gaussian in range(last - first):
-                for t in range(count):
-                    shares[gaussian, t] /= total[t]
+            shares, likelihood = _posteriors(scorer.rows[first:last], terms)
+            log_likelihood += likelihood
             sums = np.empty((last - first, len(terms)), np.float32)
             np.dot(shares, terms.T, sums)
             for gaussian in range(last - first):
                 for i in range(len(terms)):
                     moments[first + gaussian, i] += sums[gaussian, i]
     return moments, log_likelihood
+
+
+@kernel
+def blended_rows(scorer: Scorer, frames: Array, mixtures: Array) -> Array:
+    """For each frame, its mixture's rows weighted by their posteriors: (frames, 2 * dims + 1)."""
+    blended = np.empty((len(frames), scorer.rows.shape[1]), np.float32)
+    start = 0
+    for stop in range(1, len(frames) + 1):
+        if stop == len(frames) or mixtures[stop] != mixtures[start]:
+            rows = scorer.rows[
+                scorer.offsets[mixtures[start]] : scorer.offsets[mixtures[start] + 1]
+            ]
+            shares, _ = _posteriors(rows, _terms(frames[start:stop], scorer.centre))
+            np.dot(shares.T, rows, blended[start:stop])
+            start = stop
+    return blended
+
+
+@kernel
+def _posteriors(rows: Array, terms: Array) -> tuple[Array, float]:
+    """Each Gaussian's share of each frame, (gaussians, frames), and the total log-likelihood."""
+    count = terms.shape[1]
+    shares = np.empty((len(rows), count), np.float32)
+    np.dot(rows, terms, shares)
+    likelihood, total = np.empty(count, np.float32), np.empty(count, np.float32)
+    _log_sum_exp(shares, likelihood, total)
+    log_likelihood = 0.0
+    for t in range(count):
+        log_likelihood += likelihood[t]
+    for gaussian in range(len(rows)):
+        for t in range(count):
+            shares[gaussian, t] /= total[t]
+    return shares, log_likelihood
 
 
 @kernel

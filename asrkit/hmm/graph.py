@@ -1,6 +1,7 @@
 """The one graph type, and how a network of words is spelled out into it."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ class Graph(NamedTuple):
     target: Array  # (arcs,)
     weight: Array  # (arcs,)
     origin: Array  # (nodes,): the template node that an emitting node copies
+    word: Array  # (nodes,): the word that it belongs to
     column: Array  # (nodes,): an emitting node's mixture, as an index into `mixtures`
     mixtures: Array  # those that the graph uses
 
@@ -59,13 +61,17 @@ def build_templates(
     model: Model, words: list[list[list[int]]], transition_weight: float
 ) -> tuple[Templates, Places]:
     """Templates for words that are given as their variants, each a list of units."""
-    unit_arcs = [
-        [
-            (i, j, transition_weight * math.log(unit.transitions[i, j]))
-            for i, j in np.argwhere(unit.transitions).tolist()
+
+    @cache
+    def unit_arcs(unit: int) -> list[tuple[int, int, float]]:
+        rows = enumerate(model.units[unit].transitions.tolist())
+        return [
+            (i, j, transition_weight * math.log(p))
+            for i, row in rows
+            for j, p in enumerate(row)
+            if p
         ]
-        for unit in model.units
-    ]
+
     first_state = model.first_state.tolist()
     places: list[tuple[int, int, int, int]] = []
     word_arcs: list[list[tuple[int, int, float]]] = []
@@ -77,7 +83,7 @@ def build_templates(
             for slot, unit in enumerate(units):
                 size, entering, leaving = len(model.units[unit]), leaving, []
                 places += [(word, slot, unit, first_state[unit] + i) for i in range(size)]
-                for i, j, weight in unit_arcs[unit]:
+                for i, j, weight in unit_arcs(unit):
                     if i == size:
                         arcs += [(node, base + j, cost + weight) for node, cost in entering]
                     elif j == size:
@@ -127,6 +133,7 @@ def expand(templates: Templates, junctions: int, arcs: Array, weights: Array) ->
             links += templates.first_arc[word + 1] - templates.first_arc[word]
     stay, step = np.empty(nodes, np.float64), np.empty(nodes, np.float64)
     origin, column = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
+    words = np.zeros(nodes, np.int64)
     source, target = np.empty(links, np.int64), np.empty(links, np.int64)
     weight = np.empty(links, np.float64)
     mixtures = np.empty(templates.mixture_count, np.int64)
@@ -152,17 +159,18 @@ def expand(templates: Templates, junctions: int, arcs: Array, weights: Array) ->
                 used += 1
                 rank[mixture] = used
             stay[node], step[node] = templates.stay[i], templates.step[i]
-            origin[node], column[node] = i, rank[mixture] - 1
+            origin[node], words[node], column[node] = i, word, rank[mixture] - 1
             node += 1
 
-    first_arc, source, target, weight = _sort_by_target(nodes, source, target, weight)
+    first_arc, source, target, weight = sort_by_target(nodes, source, target, weight)
+    mixtures = mixtures[:used]
     return Graph(
-        junctions, stay, step, first_arc, source, target, weight, origin, column, mixtures[:used]
+        junctions, stay, step, first_arc, source, target, weight, origin, words, column, mixtures
     )
 
 
 @kernel
-def _sort_by_target(
+def sort_by_target(
     nodes: int, source: Array, target: Array, weight: Array
 ) -> tuple[Array, Array, Array, Array]:
     """A counting sort, which also yields where each target's arcs start."""

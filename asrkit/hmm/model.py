@@ -1,7 +1,8 @@
 """An acoustic model, with all that decoding needs besides a grammar."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,14 @@ from asrkit.hmm.mixtures import Mixtures
 from asrkit.hmm.transforms import Transform
 
 ANYWHERE = ""
-_MAX_FEATURE = 1e12  # its square, over a small variance, still fits a float32
+EDGE = ""  # the neighbour of a word's first or last phone
+Context = tuple[str, str, str]  # a phone between its neighbours
+_TASK_FIELDS = {
+    "words": ("word_penalty", "lm_weight"),
+    "ngram": ("ngram_penalty", "ngram_weight"),
+    "phones": ("phone_penalty", "phone_lm_weight"),
+}
+MAX_FEATURE = 1e12  # its square, over a small variance, still fits a float32
 
 
 def positions(phones: int) -> list[str]:
@@ -21,11 +29,16 @@ def positions(phones: int) -> list[str]:
     return ["alone"] if phones == 1 else ["begin", *["inside"] * (phones - 2), "end"]
 
 
+def contexts_of(phones: Pronunciation) -> list[Context]:
+    """Each phone of a word between its neighbours."""
+    return list(zip((EDGE, *phones), phones, (*phones[1:], EDGE), strict=False))
+
+
 def check_features(features: Array, dims: int) -> None:
     """Refuse what the kernels, which check nothing, would misread."""
     if features.ndim != 2 or features.shape[1] != dims or not len(features):
         raise AsrkitError(f"the features have shape {features.shape}. Give (frames, {dims}).")
-    if not np.abs(features).max() < _MAX_FEATURE:
+    if not np.abs(features).max() < MAX_FEATURE:
         raise AsrkitError("the features hold NaN or huge values. Compute them again.")
 
 
@@ -34,7 +47,7 @@ class Unit:
     """The HMM of a phone, a whole word or silence."""
 
     label: str
-    position: str  # as `positions` names it, or ANYWHERE
+    position: str  # as `positions` names it, a triphone's number, or ANYWHERE
     transitions: Array  # (states + 1, states + 1): the last row enters, the last column leaves
 
     def __len__(self) -> int:
@@ -58,9 +71,22 @@ class Decoding:
     lm_weight: float = 1.0
     phone_penalty: float = -8.0  # negative: it offsets the weighted bigram
     phone_lm_weight: float = 8.0
+    ngram_penalty: float = 0.0
+    ngram_weight: float = 14.0
+    adaptation_passes: int = 0
+
+    def of(self, task: str) -> tuple[float, float]:
+        """The penalty and the weight for "words" (a loop or a grammar), "ngram" or "phones"."""
+        penalty, weight = _TASK_FIELDS[task]
+        return getattr(self, penalty), getattr(self, weight)
+
+    def tuned(self, task: str, penalty: float, weight: float) -> "Decoding":
+        """These settings with another penalty and weight for a task."""
+        changes: dict[str, Any] = dict(zip(_TASK_FIELDS[task], (penalty, weight), strict=True))
+        return replace(self, **changes)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     """Units whose states, numbered in unit order, each emit through one of the mixtures."""
 
@@ -72,6 +98,7 @@ class Model:
     phone_bigram: Array | None = None  # (phones + 1,) squared: last row starts, last column ends
     decoding: Decoding = field(default_factory=Decoding)
     transforms: tuple[Transform, ...] = ()
+    contexts: dict[Context, int] = field(default_factory=dict)  # each triphone's unit
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -113,6 +140,8 @@ class Model:
 
     def units_of(self, phones: Pronunciation) -> list[int]:
         """The units that say a word."""
+        if self.contexts:
+            return [self.contexts[context] for context in contexts_of(phones)]
         index = self._unit_index
         placed = zip(phones, positions(len(phones)), strict=True)
         return [index[key if key in index else (key[0], ANYWHERE)] for key in placed]

@@ -31,6 +31,7 @@ class Network:
     words: list[str]
     nodes: int
     arcs: list[Arc]
+    is_ngram: bool = False  # whether the weights are statistics of text, and so deserve more trust
 
 
 def word_loop(words: Iterable[str]) -> Network:

@@ -11,7 +11,7 @@ from asrkit.hmm.graph import Graph, build_templates, expand
 from asrkit.hmm.lexicon import SILENCE
 from asrkit.hmm.model import Model
 
-MAX_GRAPH_NODES = 1_000_000
+MAX_GRAPH_NODES = 5_000_000
 
 
 class Segment(NamedTuple):
@@ -38,7 +38,7 @@ class Vocabulary:
             labels, variants = [*labels, SILENCE], [*variants, [[model.silence]]]
         self.labels = labels
         self.templates, self.places = build_templates(model, variants, transition_weight)
-        self._sizes = np.append(np.diff(self.templates.first_node), 0)  # 0 for the EMPTY word
+        self.sizes = np.append(np.diff(self.templates.first_node), 0)  # 0 for the EMPTY word
 
     @classmethod
     def of_words(cls, model: Model, words: list[str], transition_weight: float) -> "Vocabulary":
@@ -58,22 +58,25 @@ class Vocabulary:
         ]
         return cls(model, model.phones, variants, transition_weight)
 
-    def spell(
-        self, nodes: int, arcs: list[tuple[int, int, int]], weights: list[float]
-    ) -> "Spelled":
-        """Spell out a network, allowing a pause at its start and after every word."""
+    def spell(self, nodes: int, arcs: Array, weights: Array) -> "Spelled":
+        """Spell out a network, allowing a pause at its start and after every word.
+
+        `arcs`, (arcs, 3), are source, target and word.
+        """
         if self.pause is not None:
-            pauses = sorted({0, *(target for _, target, word in arcs if word >= 0)})
-            arcs = arcs + [(node, node, self.pause) for node in pauses]
-            weights = weights + [0.0] * len(pauses)
-        table = np.array(arcs, np.int64).reshape(-1, 3)
-        if (size := self._sizes[table[:, 2]].sum()) > MAX_GRAPH_NODES:
+            after_word = np.zeros(nodes, bool)
+            after_word[arcs[arcs[:, 2] >= 0, 1]] = after_word[0] = True
+            pauses = after_word.nonzero()[0].repeat(3).reshape(-1, 3)
+            pauses[:, 2] = self.pause
+            arcs = np.concatenate([arcs, pauses])
+            weights = np.concatenate([weights, np.zeros(len(pauses))])
+        if (size := self.sizes[arcs[:, 2]].sum()) > MAX_GRAPH_NODES:
             raise AsrkitError(
                 f"the search graph would have {size:,} states, over the limit of "
-                f"{MAX_GRAPH_NODES:,}. Use a smaller grammar or shorter utterances."
+                f"{MAX_GRAPH_NODES:,}. Use a smaller grammar or language model, or shorter "
+                "utterances."
             )
-        graph = expand(self.templates, nodes, table, np.array(weights, np.float64))
-        return Spelled(self, graph, arcs, weights)
+        return Spelled(self, expand(self.templates, nodes, arcs, weights), arcs, weights)
 
 
 class Spelled(NamedTuple):
@@ -81,8 +84,8 @@ class Spelled(NamedTuple):
 
     vocabulary: Vocabulary
     graph: Graph
-    arcs: list[tuple[int, int, int]]  # source, target and word, pauses included
-    weights: list[float]
+    arcs: Array  # (arcs, 3): source, target and word, pauses included
+    weights: Array  # (arcs,)
 
 
 def check_known(model: Model, words: list[str]) -> None:
@@ -102,6 +105,7 @@ class StatePath:
     score: float  # log probability, penalties included
     nodes: Array  # (frames,): template nodes
     word_begins: Array  # (frames,): whether a word or a pause begins
+    shares: Array  # (frames,): in a word's last frame, its confidence
 
     @property
     def states(self) -> Array:
@@ -119,6 +123,10 @@ class StatePath:
             self.word_begins, self.vocabulary.places.word, self.vocabulary.labels
         )
         return [word for word in words if word.label != SILENCE]
+
+    def confidences(self) -> list[float]:
+        """For each of `words`, from 0 to 1: its share among the words that could end with it."""
+        return [float(self.shares[word.stop - 1]) for word in self.words()]
 
     def phones(self) -> list[Segment]:
         """The phones and pauses."""

@@ -25,7 +25,7 @@ def split_by_position(model: Model) -> Model:
     )
 
 
-def tie_rare_positions(model: Model, visits: Array, min_examples: int) -> Model:
+def tie_rare_positions(model: Model, visits: Array, min_examples: float) -> Model:
     """Let a phone's rarely heard positions share the mixtures of its commonest one.
 
     `visits`, shape (states,), counts how often the training alignment entered each state.

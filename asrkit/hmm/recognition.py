@@ -1,18 +1,29 @@
 """Decoding and forced alignment of one utterance at a time."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
 
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
+from asrkit.hmm.adaptation import adapted, estimate_map
+from asrkit.hmm.emissions import log_likelihoods
 from asrkit.hmm.model import Model
 from asrkit.hmm.network import EMPTY, Network, bigram, word_loop
 from asrkit.hmm.paths import Spelled, StatePath, Vocabulary
+from asrkit.hmm.pruning import Pruner
 from asrkit.hmm.search import TRELLIS_CELLS, best_path
 from asrkit.hmm.trellis import Backwards, Trellis
 from asrkit.text import word_key
 
 MAX_SEARCH_CELLS = 10**11  # frames times states: minutes of work, and about a gigabyte
+BEAM = 200.0  # nats
+PRUNED_NODES = 20_000  # a smaller graph is searched whole, which is then quicker too
+
+# For some mixtures and frames, the log-likelihoods: float32 (frames, mixtures).
+Scores = Callable[[Array, slice], Array]
 
 
 class Decoder:
@@ -31,6 +42,7 @@ class Decoder:
         penalty: float | None = None,
         lm_weight: float | None = None,
         transition_weight: float | None = None,
+        beam: float = BEAM,
     ) -> None:
         if transition_weight is None:
             transition_weight = model.decoding.transition_weight
@@ -39,26 +51,58 @@ class Decoder:
                 raise AsrkitError("a whole-word model has no phones. Train one with --lexicon.")
             network = bigram(model.phones, model.phone_bigram)
             vocabulary = Vocabulary.of_phones(model, transition_weight)
-            stored = model.decoding.phone_penalty, model.decoding.phone_lm_weight
         else:
             network = network or word_loop(model.vocabulary)
             vocabulary = Vocabulary.of_words(model, network.words, transition_weight)
-            stored = model.decoding.word_penalty, model.decoding.lm_weight
-        penalty = stored[0] if penalty is None else penalty
-        lm_weight = stored[1] if lm_weight is None else lm_weight
-        self._spelled = vocabulary.spell(
-            network.nodes,
-            [(arc.source, arc.target, arc.word) for arc in network.arcs],
-            [lm_weight * a.weight - penalty * (a.word != EMPTY) for a in network.arcs],
-        )
+        self.model = model
+        self.task = "phones" if phones else "ngram" if network.is_ngram else "words"
+        stored = model.decoding.of(self.task)
+        self.penalty = stored[0] if penalty is None else penalty
+        self.lm_weight = stored[1] if lm_weight is None else lm_weight
+        table = np.array(network.arcs, float).reshape(-1, 4)
+        arcs = table[:, :3].astype(np.int64)
+        weights = self.lm_weight * table[:, 3] - self.penalty * (arcs[:, 2] != EMPTY)
+        self._spelled = vocabulary.spell(network.nodes, arcs, weights)
+        is_large = len(self._spelled.graph.stay) > PRUNED_NODES
+        self._pruner = Pruner(self._spelled, beam) if is_large and beam < math.inf else None
 
-    def decode(self, features: Array) -> StatePath | None:
+    def decode(self, features: Array, adaptation: Array | None = None) -> StatePath | None:
         """The best path for features of shape (frames, dims); None if they are too few for any."""
-        return _search(self._spelled, features)
+        return self.search(_scores(self.model, features, adaptation), len(features))
 
-    def trellis(self, features: Array, trust: Array | None = None) -> Trellis:
-        """The scores of all sentences, for N-best lists and rescoring."""
-        return Trellis(self._backwards, features, trust)
+    def search(self, scores: Scores, frames: int) -> StatePath | None:
+        """The best path for frames that are already scored."""
+        part = self._part(scores, frames)
+        path = _search(part, scores, frames)
+        # The beam can lose every path that finishes a grammar's sentence.
+        return path if path or part is self._spelled else _search(self._spelled, scores, frames)
+
+    def trellis(
+        self, features: Array, trust: Array | None = None, adaptation: Array | None = None
+    ) -> Trellis:
+        """The scores of all sentences within the beam, for N-best lists and rescoring."""
+        scores = _scores(self.model, features, adaptation)
+        part = self._part(scores, len(features))
+        backwards = self._backwards if part is self._spelled else Backwards(part)
+        return Trellis(backwards, partial(scores, part.graph.mixtures), len(features), trust)
+
+    def adapt(self, utterances: list[Array], passes: int) -> Array | None:
+        """The `adaptation` to one speaker's features, from that many rounds of decoding them."""
+        plain = list(map(self.model.observations, utterances))
+        adaptation = None
+        for _ in range(passes):
+            found = []
+            for frames in plain:
+                current = adapted(frames, adaptation)
+                if path := self.search(partial(_score, self.model, current), len(frames)):
+                    found.append((frames, current, path.states))
+            adaptation = estimate_map(self.model, found)
+        return adaptation
+
+    def _part(self, scores: Scores, frames: int) -> Spelled:
+        if self._pruner is None:
+            return self._spelled
+        return self._pruner(partial(scores, self._spelled.graph.mixtures), frames)
 
     @cached_property
     def _backwards(self) -> Backwards:
@@ -73,11 +117,15 @@ class Aligner:
         self.vocabulary = Vocabulary.of_words(model, list(distinct.values()), 1.0)
         self._index = {key: i for i, key in enumerate(distinct)}
 
-    def align(self, features: Array, words: list[str]) -> StatePath:
+    def align(
+        self, features: Array, words: list[str], adaptation: Array | None = None
+    ) -> StatePath:
         """The best path through `words` for features of shape (frames, dims)."""
-        arcs = [(i, i + 1, self._index[word_key(word)]) for i, word in enumerate(words)]
-        spelled = self.vocabulary.spell(len(words) + 1, arcs, [0.0] * len(words))
-        if (path := _search(spelled, features)) is None:
+        steps = [(i, i + 1, self._index[word_key(word)]) for i, word in enumerate(words)]
+        arcs = np.array(steps, np.int64).reshape(-1, 3)
+        spelled = self.vocabulary.spell(len(words) + 1, arcs, np.zeros(len(words)))
+        scores = _scores(self.vocabulary.model, features, adaptation)
+        if (path := _search(spelled, scores, len(features))) is None:
             raise AsrkitError(too_short(len(features), words))
         return path
 
@@ -90,15 +138,22 @@ def too_short(frames: int, words: list[str]) -> str:
     )
 
 
-def _search(spelled: Spelled, features: Array) -> StatePath | None:
-    vocabulary, graph = spelled.vocabulary, spelled.graph
-    if len(features) * len(graph.stay) > MAX_SEARCH_CELLS:
+def _scores(model: Model, features: Array, adaptation: Array | None) -> Scores:
+    return partial(_score, model, adapted(model.observations(features), adaptation))
+
+
+def _score(model: Model, observations: Array, mixtures: Array, span: slice) -> Array:
+    return log_likelihoods(model.scorer, observations[span], mixtures)
+
+
+def _search(spelled: Spelled, scores: Scores, frames: int) -> StatePath | None:
+    graph = spelled.graph
+    if frames * len(graph.stay) > MAX_SEARCH_CELLS:
         raise AsrkitError(
-            f"{len(features):,} frames times {len(graph.stay):,} states is over the limit of "
+            f"{frames:,} frames times {len(graph.stay):,} states is over the limit of "
             f"{MAX_SEARCH_CELLS:,}. Cut the recording into shorter utterances."
         )
-    model = vocabulary.model
-    score, nodes, begins = best_path(
-        graph, model.scorer, model.observations(features), TRELLIS_CELLS
-    )
-    return StatePath(vocabulary, score, nodes, begins) if score > -math.inf else None
+    score, trace = best_path(graph, partial(scores, graph.mixtures), frames, TRELLIS_CELLS)
+    if score == -math.inf:
+        return None
+    return StatePath(spelled.vocabulary, score, graph.origin[trace.nodes], *trace[1:])

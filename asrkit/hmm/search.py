@@ -5,60 +5,82 @@ each predecessor again, for just one node a frame.
 """
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from asrkit.arrays import Array
-from asrkit.hmm.emissions import Scorer, log_likelihoods
 from asrkit.hmm.graph import Graph
 from asrkit.hmm.jit import kernel
 
 TRELLIS_CELLS = 1 << 22  # scores held at once: 32 MB
+START = np.empty(0)  # stands for the scores before the first frame
+_RIVAL_SCALE = 0.06  # of scores; it makes the shares about as sure as they are right
+
+# For some frames, the log-likelihoods of a graph's mixtures: float32 (frames, mixtures).
+Emit = Callable[[slice], Array]
 
 
-@kernel
-def best_path(
-    graph: Graph, scorer: Scorer, frames: Array, cells: int
-) -> tuple[float, Array, Array]:
-    """The best path's log probability, its template node in each frame, and where words begin.
+class Trace(NamedTuple):
+    """A path through a graph; every field has shape (frames,)."""
 
-    The score is -inf if no path fits. When frames times nodes exceeds `cells`, only the scores
-    at the start of each block of frames are kept, and blocks are computed again on the way back.
+    nodes: Array
+    begins: Array  # whether a word or a pause begins
+    shares: Array  # in a word's last frame, its share among the words that could end there
+
+    @classmethod
+    def empty(cls, frames: int) -> "Trace":
+        """Room for a path."""
+        return cls(np.zeros(frames, np.int64), np.zeros(frames, bool), np.zeros(frames))
+
+
+def best_path(graph: Graph, emit: Emit, frames: int, cells: int) -> tuple[float, Trace]:
+    """The best path and its log probability, which is -inf if none fits.
+
+    When frames times nodes exceeds `cells`, only the scores at the start of each block of frames
+    are kept, and blocks are computed again on the way back.
     """
-    count, nodes = len(frames), len(graph.stay)
-    block = max(1, min(count, max(cells // nodes, int(math.sqrt(count)))))
-    blocks = (count + block - 1) // block
-    scores = np.empty((block + 1, nodes), np.float64)
-    saved = np.empty((blocks + 1, nodes), np.float64)
-    _start(graph, saved[0])
-    for i in range(blocks):
-        part = frames[i * block : (i + 1) * block]
-        _forward(graph, log_likelihoods(scorer, part, graph.mixtures), saved[i], scores)
-        for node in range(nodes):
-            saved[i + 1, node] = scores[len(part), node]
-
-    node = graph.junctions - 1
-    score = saved[blocks, node]
-    path, begins = np.zeros(count, np.int64), np.zeros(count, np.bool_)
-    if not score > -np.inf:
-        return -np.inf, path, begins
-    for i in range(blocks - 1, -1, -1):
-        part = frames[i * block : (i + 1) * block]
-        if i < blocks - 1:
-            _forward(graph, log_likelihoods(scorer, part, graph.mixtures), saved[i], scores)
-        span = slice(i * block, (i + 1) * block)
-        node = trace_back(graph, scores, node, path[span], begins[span])
-    for t in range(count):
-        path[t] = graph.origin[path[t]]
-    return score, path, begins
+    block = max(1, cells // len(graph.stay), math.isqrt(frames))
+    spans = [slice(start, start + block) for start in range(0, frames, block)]
+    saved = [START]
+    for span in spans[:-1]:
+        saved.append(all_scores(graph, emit(span), saved[-1])[-1].copy())
+    trace, node, totals = Trace.empty(frames), graph.junctions - 1, []
+    for span in reversed(spans):
+        score, node = _search(graph, emit(span), saved.pop(), node, *(x[span] for x in trace))
+        totals.append(score)
+    return totals[0], trace
 
 
 @kernel
-def trace_back(graph: Graph, scores: Array, node: int, path: Array, begins: Array) -> int:
-    """Fill in each frame's node, back from a reachable `node` after the last; return the start."""
+def _search(
+    graph: Graph,
+    emissions: Array,
+    initial: Array,
+    node: int,
+    path: Array,
+    begins: Array,
+    shares: Array,
+) -> tuple[float, int]:
+    """The score of `node` after some frames, and where the path to it starts."""
+    scores = all_scores(graph, emissions, initial)
+    return scores[-1, node], trace_back(graph, scores, node, path, begins, shares)
+
+
+@kernel
+def trace_back(
+    graph: Graph, scores: Array, node: int, path: Array, begins: Array, shares: Array
+) -> int:
+    """Fill in a `Trace`, back from `node` after the last frame, and return where it starts."""
+    if not scores[-1, node] > -np.inf:
+        return node
     for t in range(len(path) - 1, -1, -1):
+        ends = node < graph.junctions
         while node < graph.junctions:
             node = _predecessor(graph, scores[t + 1], node)
+        if ends:
+            shares[t] = _share(graph, scores[t + 1], graph.word[node])
         path[t] = node
         node = _predecessor(graph, scores[t], node)
         begins[t] = node < graph.junctions
@@ -66,11 +88,32 @@ def trace_back(graph: Graph, scores: Array, node: int, path: Array, begins: Arra
 
 
 @kernel
-def all_scores(graph: Graph, emissions: Array) -> Array:
+def _share(graph: Graph, scores: Array, word: int) -> float:
+    """How much of the probability of leaving any word or pause belongs to this one."""
+    best = -np.inf
+    for node in range(graph.junctions):
+        best = max(best, scores[node])
+    own = total = 1e-300
+    for arc in range(graph.first_arc[graph.junctions]):
+        node = graph.source[arc]
+        behind = _RIVAL_SCALE * (best - scores[node] - graph.weight[arc])
+        if node >= graph.junctions and (behind < 15 or graph.word[node] == word):
+            share = np.exp(-behind)
+            total += share
+            own += share * (graph.word[node] == word)
+    return own / total
+
+
+@kernel
+def all_scores(graph: Graph, emissions: Array, initial: Array) -> Array:
     """The best score of being in each node after each number of frames: (frames + 1, nodes)."""
     scores = np.empty((len(emissions) + 1, len(graph.stay)), np.float64)
-    _start(graph, scores[0])
-    _forward(graph, emissions, scores[0], scores)
+    if len(initial):
+        for node in range(len(initial)):
+            scores[0, node] = initial[node]
+    else:
+        _start(graph, scores[0])
+    _forward(graph, emissions, scores)
     return scores
 
 
@@ -83,13 +126,11 @@ def _start(graph: Graph, scores: Array) -> None:
 
 
 @kernel
-def _forward(graph: Graph, emissions: Array, initial: Array, scores: Array) -> None:
+def _forward(graph: Graph, emissions: Array, scores: Array) -> None:
     """Fill `scores[t, node]`, the best score of being in a node after t of the frames."""
     junctions = graph.junctions
     stay, step, column = graph.stay[junctions:], graph.step[junctions:], graph.column[junctions:]
     source, target, weight = graph.source, graph.target, graph.weight
-    for node in range(len(initial)):
-        scores[0, node] = initial[node]
     for t in range(len(emissions)):
         old, new, emission = scores[t], scores[t + 1], emissions[t]
         same, before, emitting = old[junctions:], old[junctions - 1 :], new[junctions:]

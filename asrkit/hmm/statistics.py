@@ -1,6 +1,6 @@
 """One pass over the training corpus: align, or reuse the last alignment, and accumulate."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO
 
@@ -47,7 +47,7 @@ def run_pass(
         return states, _accumulate(model, frames, offsets, states)
 
     alignments.seek(0)
-    tasks = ((batch, None if align else np.load(alignments)) for batch in range(len(corpus)))
+    tasks = ((batch, None) for batch in range(len(corpus))) if align else stored(corpus, alignments)
     total = None
     for states, statistics in ordered_map(work, tasks, jobs):
         if align:
@@ -58,6 +58,12 @@ def run_pass(
             total.add(statistics)
     assert total is not None
     return total
+
+
+def stored(corpus: Corpus, alignments: IO[bytes]) -> Iterator[tuple[int, Array]]:
+    """Each batch's number and its frames' states, as the last aligning pass left them."""
+    alignments.seek(0)
+    return ((batch, np.load(alignments)) for batch in range(len(corpus)))
 
 
 def _accumulate(model: Model, frames: Array, offsets: Array, states: Array) -> Statistics:

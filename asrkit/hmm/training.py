@@ -8,24 +8,32 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from asrkit.arrays import Array, spliced, split_at
+from asrkit.hmm.adaptation import Evidence, gather, solve
 from asrkit.hmm.corpus import Corpus, Transformed
 from asrkit.hmm.mixtures import Mixtures, reestimate, split
 from asrkit.hmm.model import Model, check_features, left_to_right
 from asrkit.hmm.network import estimate_bigram
 from asrkit.hmm.positions import split_by_position, tie_rare_positions
 from asrkit.hmm.recognition import Aligner
-from asrkit.hmm.statistics import Align, Statistics, run_pass
+from asrkit.hmm.speakers import Adapted, Speakers
+from asrkit.hmm.statistics import Align, Statistics, run_pass, stored
 from asrkit.hmm.transforms import Scatter, Transform, delta_transform, estimate_lda
+from asrkit.hmm.trees import split_by_context, tie_contexts
 from asrkit.parallel import ordered_map
 
 _STAY_RANGE = (0.05, 0.95)
 _SINGLE_GAUSSIAN_PASSES = 4  # alignments move most, and cost least, before mixtures grow
+_ROTATIONS = 3  # rounds of MLLT
+_ROTATION_FRAMES = 200_000
+_ADAPTED_SIZES = 3  # speakers' maps have settled after this many sizes of mixture
 _MIN_POSITION_EXAMPLES = 5
+_MIN_LEAF_FRAMES = 60
+_LEAVES_PER_ROOT_FRAME = 1.0  # a corpus gets this many tied states times the root of its frames
 _MIN_VARIANCE = 1e-4
 
 
@@ -33,7 +41,8 @@ _MIN_VARIANCE = 1e-4
 class Options:
     """What to train, and the floors that keep it sound."""
 
-    by_position: bool = True
+    context: str = "position"  # what tells a phone's models apart; or "triphone", or "" for nothing
+    leaves: int = 0  # tied triphone states; 0 to go by the corpus's size
     gaussians: int = 16  # at most, in each state
     frames_per_gaussian: int = 20
     variance_floor: float = 0.05  # of the global variance
@@ -42,6 +51,8 @@ class Options:
     lda: int = 0  # dimensions to project spliced frames onto; 0 for none
     splice: tuple[int, ...] = (0,)  # the frames that LDA sees, relative to the current one
     deltas: int = 0  # orders to append, after any LDA
+    project_first: bool = False  # for features that are too weak to align with as they are
+    copies: float = 1.0  # of each recording; they tell less than as many recordings would
 
     @property
     def mixture_sizes(self) -> list[int]:
@@ -51,9 +62,10 @@ class Options:
 
     @property
     def total_passes(self) -> int:
-        """How often training reads the corpus."""
+        """How often training updates the model."""
+        projecting = bool(self.lda) * (1 + _ROTATIONS) + bool(self.deltas)
         growing = self.passes * len(self.mixture_sizes)
-        return 1 + _SINGLE_GAUSSIAN_PASSES + 2 * self.by_position + growing
+        return 1 + _SINGLE_GAUSSIAN_PASSES + 2 * bool(self.context) + projecting + growing
 
 
 class Progress(NamedTuple):
@@ -70,68 +82,155 @@ def train(
     first_alignment: Align,
     options: Options,
     *,
+    speakers: Speakers | None = None,
     jobs: int = 1,
     report: Callable[[Progress], None] = lambda _: None,
 ) -> Model:
-    """Train a `flat_model` on utterances that are all long enough for their transcripts."""
-    transforms = []
-    if options.lda:
-        transforms.append(_lda(corpus, first_alignment, len(model.state_mixture), options, jobs))
-        corpus = Transformed(corpus, transforms[-1])
-    if options.deltas:
-        transforms.append(delta_transform(corpus.features(0)[0].shape[1], options.deltas))
-        corpus = Transformed(corpus, transforms[-1])
-    mean, variance = _moments(corpus, jobs)
-    model = replace(model, mixtures=Mixtures.alike(len(model.mixtures), mean, variance))
-    floor = options.variance_floor * variance
-    passes = 0
+    """Train a `flat_model` on utterances that are all long enough for their transcripts.
 
-    def improve(align: Align | None) -> Statistics:
-        nonlocal model, passes
-        statistics = run_pass(model, corpus, align, alignments, jobs)
-        passes += 1
+    With `speakers`, training is speaker-adaptive.
+    """
+    with tempfile.TemporaryFile() as alignments:
+        trainer = _Trainer(model, corpus, options, alignments, jobs, report)
+        trainer.start(first_alignment)
+        if options.project_first:
+            trainer.project()
+        for _ in range(_SINGLE_GAUSSIAN_PASSES):
+            trainer.realign()
+        trainer.add_context()
+        if not options.project_first:
+            trainer.project()
+        trainer.grow(speakers)
+    return replace(trainer.model, transforms=tuple(trainer.transforms))
+
+
+class _Trainer:
+    """A model in training. Its transforms are applied to the corpus, and kept apart from it."""
+
+    def __init__(
+        self,
+        model: Model,
+        corpus: Corpus,
+        options: Options,
+        alignments: IO[bytes],
+        jobs: int,
+        report: Callable[[Progress], None],
+    ) -> None:
+        self.model, self._corpus, self._options = model, corpus, options
+        self._alignments, self._jobs, self._report = alignments, jobs, report
+        self.transforms: list[Transform] = []
+        self._passes = 0
+
+    def start(self, align: Align | None) -> None:
+        """Forget the Gaussians, and estimate one for each state."""
+        mean, variance = _moments(self._corpus, self._jobs)
+        self._floor = self._options.variance_floor * variance
+        mixtures = Mixtures.alike(len(self.model.mixtures), mean, variance)
+        self.model = replace(self.model, mixtures=mixtures)
+        self._improve(align)
+
+    def realign(self) -> None:
+        """One pass with a new alignment."""
+        aligner, corpus = Aligner(self.model, self.model.vocabulary), self._corpus
+        self._improve(
+            lambda batch, parts: (
+                path.states for path in map(aligner.align, parts, corpus.transcripts(batch))
+            )
+        )
+
+    def add_context(self) -> None:
+        """Split the phones, and tie again what has too little data."""
+        options = self._options
+        if options.context == "position":
+            self.model = split_by_position(self.model)
+            self.realign()
+            least = _MIN_POSITION_EXAMPLES * options.copies
+            self.model = tie_rare_positions(self.model, self._statistics.visits, least)
+            self.realign()
+        elif options.context == "triphone":
+            self.model = split_by_context(self.model)
+            self.realign()
+            frames = self._statistics.occupancy.sum() / options.copies
+            self.model = tie_contexts(
+                self.model,
+                self._statistics.moments,
+                leaves=options.leaves or round(_LEAVES_PER_ROOT_FRAME * frames**0.5),
+                least_frames=_MIN_LEAF_FRAMES * options.copies,
+                variance_floor=self._floor,
+            )
+            self.realign()
+
+    def project(self) -> None:
+        """Go on with LDA and deltas, if they are wanted."""
+        if self._options.lda:
+            unprojected = self._corpus
+            self._transform(self._lda())
+            for _ in range(_ROTATIONS):
+                self.transforms[-1] = self.transforms[-1].then(self._rotation())
+                self._corpus = Transformed(unprojected, self.transforms[-1])
+                self._improve(None)
+        if self._options.deltas:
+            dims = self.model.mixtures.means.shape[2]
+            self._transform(delta_transform(dims, self._options.deltas))
+
+    def grow(self, speakers: Speakers | None) -> None:
+        """Double the mixtures, and adapt the speakers to them on the way."""
+        options, adapted = self._options, None
+        if speakers:
+            self._corpus = adapted = Adapted(self._corpus, speakers, self.transforms)
+        for step, size in enumerate(options.mixture_sizes):
+            frames = np.bincount(self.model.state_mixture, self._statistics.occupancy)
+            room = frames / (options.frames_per_gaussian * options.copies)
+            mixtures = split(self.model.mixtures, np.minimum(size, room.astype(int)))
+            if adapted and step < _ADAPTED_SIZES:
+                adapted.readapt(self.model, self._jobs)
+            self.model = replace(self.model, mixtures=mixtures)
+            for _ in range(options.passes - 1):
+                self._improve(None)
+            self.realign()
+
+    def _improve(self, align: Align | None) -> None:
+        model = self.model
+        statistics = run_pass(model, self._corpus, align, self._alignments, self._jobs)
+        self._statistics, self._passes = statistics, self._passes + 1
         per_frame = statistics.log_likelihood / statistics.occupancy.sum()
-        report(Progress(passes, len(statistics.moments), per_frame))
+        self._report(Progress(self._passes, len(statistics.moments), per_frame))
         mixtures = reestimate(
             model.mixtures,
             statistics.moments,
             model.scorer.centre,
-            variance_floor=floor,
-            smoothing=options.variance_smoothing,
+            variance_floor=self._floor,
+            smoothing=self._options.variance_smoothing * self._options.copies,
         )
-        model = _with_transitions(replace(model, mixtures=mixtures), statistics)
-        return statistics
+        self.model = _with_transitions(replace(model, mixtures=mixtures), statistics)
 
-    with tempfile.TemporaryFile() as alignments:
-        statistics = improve(first_alignment)
-        for _ in range(_SINGLE_GAUSSIAN_PASSES):
-            statistics = improve(_viterbi(model, corpus))
-        if options.by_position:
-            model = split_by_position(model)
-            statistics = improve(_viterbi(model, corpus))
-            model = tie_rare_positions(model, statistics.visits, _MIN_POSITION_EXAMPLES)
-            statistics = improve(_viterbi(model, corpus))
-        for size in options.mixture_sizes:
-            frames = np.bincount(model.state_mixture, statistics.occupancy).astype(int)
-            sizes = np.minimum(size, frames // options.frames_per_gaussian)
-            model = replace(model, mixtures=split(model.mixtures, sizes))
-            for _ in range(options.passes - 1):
-                improve(None)
-            statistics = improve(_viterbi(model, corpus))
-    return replace(model, transforms=tuple(transforms))
+    def _transform(self, transform: Transform) -> None:
+        self.transforms.append(transform)
+        self._corpus = Transformed(self._corpus, transform)
+        self.start(None)
 
+    def _lda(self) -> Transform:
+        """LDA whose classes are the mixtures of the last alignment."""
+        offsets, model = np.array(self._options.splice), self.model
 
-def _lda(corpus: Corpus, align: Align, states: int, options: Options, jobs: int) -> Transform:
-    """LDA whose classes are the states of the first alignment."""
-    offsets = np.array(options.splice)
+        def scatter(task: tuple[int, Array]) -> Scatter:
+            parts = split_at(*self._corpus.features(task[0]))
+            frames = np.concatenate([spliced(part, offsets) for part in parts])
+            return Scatter.of(frames, model.state_mixture[task[1]], len(model.mixtures))
 
-    def scatter(batch: int) -> Scatter:
-        parts = split_at(*corpus.features(batch))
-        frames = np.concatenate([spliced(part, offsets) for part in parts])
-        check_features(frames, frames.shape[1])
-        return Scatter.of(frames, np.concatenate(list(align(batch, parts))), states)
+        parts = ordered_map(scatter, stored(self._corpus, self._alignments), self._jobs)
+        return estimate_lda(parts, offsets, self._options.lda)
 
-    return estimate_lda(ordered_map(scatter, range(len(corpus)), jobs), offsets, options.lda)
+    def _rotation(self) -> Array:
+        """MLLT, the map that best suits diagonal Gaussians: fMLLR with everyone as one speaker."""
+        stride = 1 + int(self._statistics.occupancy.sum()) // _ROTATION_FRAMES
+
+        def evidence(task: tuple[int, Array]) -> Evidence:
+            frames = self._corpus.features(task[0])[0][::stride]
+            return gather(self.model, frames, frames, task[1][::stride], np.ones(len(frames), "f"))
+
+        parts = ordered_map(evidence, stored(self._corpus, self._alignments), self._jobs)
+        return solve(self.model, reduce(Evidence.plus, parts))
 
 
 def _moments(corpus: Corpus, jobs: int) -> tuple[Array, Array]:
@@ -148,17 +247,14 @@ def _moments(corpus: Corpus, jobs: int) -> tuple[Array, Array]:
     return first / count, np.maximum(second / count - (first / count) ** 2, _MIN_VARIANCE)
 
 
-def _viterbi(model: Model, corpus: Corpus) -> Align:
-    aligner = Aligner(model, model.vocabulary)
-    return lambda batch, parts: (
-        path.states for path in map(aligner.align, parts, corpus.transcripts(batch))
-    )
-
-
 def _with_transitions(model: Model, statistics: Statistics) -> Model:
     """Re-estimate how long states last, and which phone follows which."""
+    visits, frames = statistics.visits, statistics.occupancy
+    if model.contexts:  # most triphones are rare or unheard, so tied states share their counts
+        tied = model.state_mixture
+        visits, frames = (np.bincount(tied, counts)[tied] for counts in (visits, frames))
     # One imagined visit of three frames keeps states that have no data sound.
-    stay = np.clip(1 - (statistics.visits + 1) / (statistics.occupancy + 3), *_STAY_RANGE)
+    stay = np.clip(1 - (visits + 1) / (frames + 3), *_STAY_RANGE)
     units = [
         replace(unit, transitions=left_to_right(part))
         for unit, part in zip(model.units, split_at(stay, model.first_state), strict=True)

@@ -21,6 +21,12 @@ class Transform(NamedTuple):
     def __call__(self, frames: Array) -> Array:
         return np.asarray(spliced(frames, self.offsets) @ self.matrix[:-1] + self.matrix[-1])
 
+    def then(self, affine: Array) -> "Transform":
+        """This followed by a map of single frames, (dims + 1, dims)."""
+        matrix = self.matrix @ affine[:-1]
+        matrix[-1] += affine[-1]
+        return Transform(self.offsets, matrix)
+
 
 def delta_transform(dims: int, order: int) -> Transform:
     """Appends deltas as `featurize` does."""

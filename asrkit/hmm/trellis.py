@@ -7,18 +7,18 @@ ending can be completed, so a best-first search meets whole sentences in order o
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 import numpy as np
 
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
-from asrkit.hmm.emissions import log_likelihoods
 from asrkit.hmm.graph import ENTRY, EXIT
 from asrkit.hmm.jit import kernel
 from asrkit.hmm.network import EMPTY
 from asrkit.hmm.paths import Spelled
-from asrkit.hmm.search import all_scores, trace_back
+from asrkit.hmm.search import START, Emit, Trace, all_scores, trace_back
 from asrkit.text import word_key
 
 MAX_CELLS = 1 << 26  # frames times states: 512 MB
@@ -38,60 +38,54 @@ class Backwards:
         self.labels = vocabulary.labels
         self.words = {word_key(label): i for i, label in enumerate(self.labels)}
         self.arcs: dict[tuple[int, int], list[tuple[int, float]]] = defaultdict(list)
-        for (source, target, word), weight in zip(spelled.arcs, spelled.weights, strict=True):
+        for (source, target, word), weight in zip(
+            spelled.arcs.tolist(), spelled.weights.tolist(), strict=True
+        ):
             self.arcs[target, word].append((source, weight))
         # For each junction, the nodes where words end before it: nodes, weights and words.
         self.endings: dict[int, tuple[Array, Array, list[int]]] = {}
         for junction in range(graph.junctions):
             arcs = np.arange(*graph.first_arc[junction : junction + 2])
             arcs = arcs[graph.source[arcs] >= graph.junctions]
-            words = vocabulary.places.word[graph.origin[graph.source[arcs]]]
+            words = graph.word[graph.source[arcs]]
             if len(arcs := arcs[words != vocabulary.pause]):
                 spoken = words[words != vocabulary.pause].tolist()
                 self.endings[junction] = graph.source[arcs], graph.weight[arcs], spoken
-        templates = vocabulary.templates
-        columns = np.zeros(templates.mixture_count, np.int64)
-        columns[graph.mixtures] = np.arange(len(graph.mixtures))
-        self.templates = []  # each word's arguments for `_step_back`
-        for word in range(len(self.labels)):
-            nodes, links = (
-                slice(*x[word : word + 2]) for x in (templates.first_node, templates.first_arc)
-            )
-            by_node = (
-                templates.stay[nodes],
-                templates.step[nodes],
-                columns[templates.mixture[nodes]],
-            )
-            by_arc = templates.source[links], templates.target[links], templates.weight[links]
-            self.templates.append((*by_node, *by_arc))
+        self._columns = np.zeros(vocabulary.templates.mixture_count, np.int64)
+        self._columns[graph.mixtures] = np.arange(len(graph.mixtures))
+        self.template = cache(self._template)
+
+    def _template(self, word: int) -> tuple[Array, ...]:
+        """A word's arguments for `_step_back`."""
+        every = self.spelled.vocabulary.templates
+        nodes, links = (slice(*x[word : word + 2]) for x in (every.first_node, every.first_arc))
+        by_node = every.stay[nodes], every.step[nodes], self._columns[every.mixture[nodes]]
+        return *by_node, every.source[links], every.target[links], every.weight[links]
 
 
 class Trellis:
     """One utterance's scores in a graph. `trust`, (frames,), scales each frame's evidence."""
 
-    def __init__(self, network: Backwards, features: Array, trust: Array | None = None) -> None:
-        graph, model = network.spelled.graph, network.spelled.vocabulary.model
-        if len(features) * len(graph.stay) > MAX_CELLS:
+    def __init__(self, network: Backwards, emit: Emit, frames: int, trust: Array | None) -> None:
+        graph = network.spelled.graph
+        if frames * len(graph.stay) > MAX_CELLS:
             raise AsrkitError(
-                f"{len(features):,} frames times {len(graph.stay):,} states is over the limit of "
+                f"{frames:,} frames times {len(graph.stay):,} states is over the limit of "
                 f"{MAX_CELLS:,} for N-best lists. Cut the recording into shorter utterances."
             )
         self._network = network
-        self._emissions = log_likelihoods(
-            model.scorer, model.observations(features), graph.mixtures
-        )
+        self._emissions = emit(slice(None))
         if trust is not None:
             self._emissions *= trust[:, None]
-        scores = all_scores(graph, self._emissions)
+        scores = all_scores(graph, self._emissions, START)
         # In each frame, the best path's log-likelihood less that of the best state: at most 0.
         self.ratios = -self._emissions.max(axis=1)
-        self.in_words = np.zeros(len(features), bool)  # as opposed to pauses, on that path
+        self.in_words = np.zeros(frames, bool)  # as opposed to pauses, on that path
         if scores[-1, graph.junctions - 1] > -np.inf:
-            path, begins = np.empty(len(features), np.int64), np.empty(len(features), bool)
-            trace_back(graph, scores, graph.junctions - 1, path, begins)
-            self.ratios += self._emissions[np.arange(len(path)), graph.column[path]]
-            vocabulary = network.spelled.vocabulary
-            self.in_words = vocabulary.places.word[graph.origin[path]] != vocabulary.pause
+            trace = Trace.empty(frames)
+            trace_back(graph, scores, graph.junctions - 1, *trace)
+            self.ratios += self._emissions[np.arange(frames), graph.column[trace.nodes]]
+            self.in_words = graph.word[trace.nodes] != network.spelled.vocabulary.pause
         self._ended = {
             j: (scores[:, nodes] + weights).T.copy()
             for j, (nodes, weights, _) in network.endings.items()
@@ -162,7 +156,7 @@ class Trellis:
 
     def _say(self, word: int, junction: int, after: Array, into: _Remainders) -> None:
         for source, weight in self._network.arcs.get((junction, word), ()):
-            _step_back(*self._network.templates[word], weight, self._emissions, after, into[source])
+            _step_back(*self._network.template(word), weight, self._emissions, after, into[source])
 
     def _impossible(self) -> Array:
         return np.full(len(self._emissions) + 1, -np.inf)

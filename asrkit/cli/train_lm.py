@@ -1,0 +1,52 @@
+"""`asrkit train-lm`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from asrkit.archive.files import atomic_output
+from asrkit.archive.reader import Archive, open_archive
+from asrkit.cli import options
+from asrkit.cli.runner import Run
+from asrkit.errors import AsrkitError
+from asrkit.hmm.arpa import MAX_ORDER, arpa_lines
+from asrkit.hmm.ngrams import estimate_ngrams
+from asrkit.text import bare, syllables_of, word_key, words_of
+
+
+@click.command()
+@options.archive_input
+@click.option("--order", default=2, type=click.IntRange(1, MAX_ORDER), help="The longest n-gram.")
+@click.option(
+    "--characters", is_flag=True, help="Take each Chinese or Japanese character for a word."
+)
+@options.stage(skip_bad=False, keep=False, text=True)
+def command(run: Run, source: Path | None, order: int, characters: bool) -> None:
+    """Write an ARPA language model of the transcripts, for `decode --lm`.
+
+    \b
+    Example:
+      asrkit train-lm train.h5 -o lm.arpa
+    """
+    with open_archive(source) as archive:
+        model = estimate_ngrams(_sentences(run, archive, characters), order)
+    with atomic_output(run.output) as file:
+        file.writelines(f"{line}\n".encode() for line in arpa_lines(model))
+    run.finish(archive.provenance, f"{len(model.words):,} words")
+
+
+def _sentences(run: Run, archive: Archive, characters: bool) -> Iterator[list[str]]:
+    """Each recording's words once, however many copies it has, in their first spellings."""
+    seen: set[str] = set()
+    spellings: dict[str, str] = {}
+    for utterance in archive.utterances():
+        if utterance.has_text and utterance.source not in seen:
+            seen.add(utterance.source)
+            run.done += 1
+            words = words_of(utterance.text)
+            if characters:
+                words = [part for word in words for part in syllables_of(word)]
+            yield [spellings.setdefault(word_key(word), bare(word)) for word in words]
+    if not spellings:
+        raise AsrkitError(f"{archive.name} has no transcripts. Import it with its text.")

@@ -1,0 +1,86 @@
+"""`asrkit train-mask`."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+from asrkit.archive.masks import save_mask_network
+from asrkit.archive.reader import open_archive
+from asrkit.archive.trained import Trained
+from asrkit.cli import options
+from asrkit.cli.clean_speech import speech_source
+from asrkit.cli.messages import note, progress
+from asrkit.cli.runner import Run
+from asrkit.cli.spectra import Spectra
+from asrkit.corpus.noises import noise_sources
+from asrkit.errors import AsrkitError
+from asrkit.frontend.mask_training import LESSON_FRAMES, train_mask, training_noise
+from asrkit.utterance import for_each, require_clean
+
+_LAYERS = 3
+_MIN_SECONDS = 0.1
+
+
+@click.command()
+@options.archive_input
+@click.option(
+    "--noise",
+    "noises",
+    multiple=True,
+    metavar="FILE|FOLDER",
+    help="Recordings of noise to train on, besides invented noises and babble of IN. Repeatable.",
+)
+@click.option(
+    "--lessons",
+    default=1200,
+    type=click.IntRange(1, 1_000_000),
+    help=f"How long to train, in lessons of {LESSON_FRAMES:,} newly mixed frames.",
+)
+@click.option(
+    "--width", default=384, type=click.IntRange(1, 4096), help=f"Of the {_LAYERS} hidden layers."
+)
+@options.seed
+@options.stage(keep=False)
+def command(
+    run: Run, source: Path | None, noises: tuple[str, ...], lessons: int, width: int, seed: int
+) -> None:
+    """Train the network of `mask --model` on clean speech, which needs no transcripts.
+
+    It takes a few minutes, whatever the size of IN. For other spectrum settings than the defaults,
+    give it the output of `featurize --kind logmel --keep audio`.
+
+    \b
+    Example:
+      asrkit train-mask train.h5 --noise noises/ -o mask.h5
+    """
+    run.protect(map(Path, noises))
+    with open_archive(source) as archive:
+        archive.require("audio")
+        spectra = Spectra(archive)
+        recorded = list(noise_sources(noises, spectra.spectrum.rate).values())
+        usable = []
+        for rows in archive.batches():
+            batch = archive.read(rows)
+            seconds = np.diff(archive.offsets("audio", rows)) / spectra.spectrum.rate
+            for row, utterance, length in zip(rows, batch, seconds.tolist(), strict=True):
+                utterance.idle = length < _MIN_SECONDS
+                run.settle(for_each([utterance], require_clean))
+                usable += [row] * (not (utterance.skipped or utterance.idle))
+        run.require_some()
+        speech = speech_source(archive, np.array(usable))
+        note(f"training for {lessons:,} lessons")
+        with progress(lessons) as advance:
+            network = train_mask(
+                speech,
+                training_noise(speech, recorded, spectra.spectrum.rate),
+                spectra.spectrum,
+                lessons=lessons,
+                hidden=(width,) * _LAYERS,
+                seed=seed,
+                jobs=run.jobs,
+                advance=advance,
+            )
+    provenance = run.provenance(archive.provenance)
+    save_mask_network(run.output, Trained(network, spectra.stream.front_end, provenance))
+    run.finish(provenance)

@@ -1,0 +1,86 @@
+"""Small feed-forward networks: trained with scikit-learn, and kept as plain arrays."""
+
+from collections.abc import Callable, Iterable
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from asrkit.arrays import Array
+from asrkit.parallel import ordered_map
+
+# Makes a few thousand shuffled examples: float32 inputs, (examples, dims), and their targets.
+Lesson = Callable[[], tuple[Array, Array]]
+
+_BLOCK_ROWS = 1024
+_BATCH, _RATE = 512, 1.5e-3  # of Adam
+_DECAY = 1e-3  # the share by which the weights shrink in a lesson
+_REPLICAS = 2  # fixed, so that the number of jobs does not change the result
+_MEMORY = 0.15  # the share of training that the running average of the weights remembers
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    """Affine layers with rectifiers between them."""
+
+    layers: tuple[Array, ...]  # each float32 (inputs + 1, outputs): the last row is the bias
+
+    def __call__(self, inputs: Array) -> Array:
+        """The last layer's values, (rows, outputs), from float32 (rows, inputs)."""
+        outputs = np.empty((len(inputs), self.layers[-1].shape[1]), np.float32)
+        for start in range(0, len(inputs), _BLOCK_ROWS):
+            values = inputs[start : start + _BLOCK_ROWS]
+            for depth, layer in enumerate(self.layers):
+                values = (np.maximum(values, 0, out=values) if depth else values) @ layer[:-1]
+                values += layer[-1]
+            outputs[start : start + _BLOCK_ROWS] = values
+        return outputs
+
+
+def train_perceptron(
+    lessons: Iterable[Lesson],
+    count: int,
+    *,
+    hidden: tuple[int, ...],
+    seed: int,
+    jobs: int,
+) -> Perceptron:
+    """Learn from about `count` lessons, by least squares.
+
+    Copies of the network take a lesson each and are then averaged, which uses two cores better
+    than threads within BLAS do. A running average of the weights stands in for a falling
+    learning rate.
+    """
+    from sklearn.neural_network import MLPRegressor
+
+    first = MLPRegressor(
+        hidden_layer_sizes=hidden,
+        alpha=0,
+        learning_rate_init=_RATE,
+        shuffle=False,
+        random_state=seed,
+    )
+
+    def study(task: tuple[Any, Lesson]) -> list[Array]:
+        replica, (inputs, targets) = task[0], task[1]()
+        replica.batch_size = min(_BATCH, len(inputs))
+        replica.partial_fit(inputs, targets)
+        return [*replica.coefs_, *replica.intercepts_]
+
+    lessons = iter(lessons)
+    average = [array.copy() for array in study((first, next(lessons)))]
+    replicas = [deepcopy(first) for _ in range(_REPLICAS)]
+    done = 1
+    while tasks := list(zip(replicas, islice(lessons, _REPLICAS), strict=False)):
+        done += len(tasks)
+        pace = min(1.0, len(tasks) / (_MEMORY * min(done, count)))
+        for running, *copies in zip(average, *ordered_map(study, tasks, jobs), strict=True):
+            mean = sum(copies) * np.float32((1 - _DECAY) / len(copies))
+            mean[np.abs(mean) < 1e-12] = 0  # a dead unit's weights would turn subnormal, and slow
+            for copy in copies:
+                copy[:] = mean
+            running += pace * (mean - running)
+    depth = len(hidden) + 1
+    return Perceptron(tuple(map(np.vstack, zip(average[:depth], average[depth:], strict=True))))

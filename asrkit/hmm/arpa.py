@@ -1,0 +1,149 @@
+"""Back-off n-gram language models in the ARPA format, and the networks that they become."""
+
+import math
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from asrkit.errors import AsrkitError
+from asrkit.hmm.network import EMPTY, Arc, Network
+from asrkit.text import numbered_lines, word_key
+
+BEGIN, END = "<s>", "</s>"
+MAX_NGRAMS = 5_000_000
+MAX_ORDER = 9
+_NEVER = -99.0  # the format's log of zero
+_LN10 = math.log(10)
+_COUNT = re.compile(r"ngram\s+(\d{1,9})\s*=\s*(\d{1,18})")
+_SECTION = re.compile(r"\\(\d{1,9})-grams:")
+
+Ngram = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    """Base-10 logs of each n-gram's probability given its start, and of back-off weights."""
+
+    probabilities: dict[Ngram, float]
+    backoffs: dict[Ngram, float]  # 0 where absent
+
+    @property
+    def words(self) -> list[str]:
+        """The words that can be predicted."""
+        return [g[0] for g in self.probabilities if len(g) == 1 and g[0] not in (BEGIN, END)]
+
+
+def read_arpa(path: Path) -> LanguageModel:
+    """Read a model. Spellings of one word that differ only as `word_key` allows are merged."""
+    lines = numbered_lines(path)
+    # Any text may come first, and CMU's tools write a preamble that mentions the marks.
+    if not any(line == "\\data\\" for _, line in lines):
+        raise AsrkitError(f"{path} has no line \\data\\. Give a language model in the ARPA format.")
+    model = LanguageModel({}, {})
+    spellings = {BEGIN: BEGIN, END: END}
+    promised: dict[int, int] = {}
+    found: dict[int, int] = {}
+    order = 0
+    for number, line in lines:
+        if line == "\\end\\":
+            break
+        if not order and (match := _COUNT.fullmatch(line)):
+            promised[int(match[1])] = int(match[2])
+            if sum(promised.values()) > MAX_NGRAMS or max(promised) > MAX_ORDER:
+                raise AsrkitError(
+                    f"{path} is over the limit of {MAX_NGRAMS:,} n-grams, or of order "
+                    f"{MAX_ORDER}. Prune it."
+                )
+        elif (match := _SECTION.fullmatch(line)) and int(match[1]) in promised:
+            order = int(match[1])
+        else:
+            fields = line.split()
+            logs = _logs([fields[0], *fields[order + 1 :]])
+            if not (order and len(fields) > order and logs):
+                raise AsrkitError(
+                    f"{path}, line {number}: expected a log probability, {order} words and "
+                    "perhaps a back-off weight, or a count or heading. Mend it, or make it again."
+                )
+            found[order] = found.get(order, 0) + 1
+            ngram = tuple(spellings.setdefault(word_key(w), w) for w in fields[1 : order + 1])
+            if logs[0] > model.probabilities.get(ngram, -math.inf):
+                model.probabilities[ngram] = logs[0]
+                if logs[1:]:
+                    model.backoffs[ngram] = logs[1]
+    else:
+        raise AsrkitError(f"{path} has no line \\end\\, so it is cut short. Copy it again.")
+    for order, count in promised.items():
+        if found.get(order, 0) != count:
+            raise AsrkitError(
+                f"{path} promises {count:,} {order}-grams and holds {found.get(order, 0):,}. "
+                "Correct the count, or make it again."
+            )
+    return model
+
+
+def _logs(fields: list[str]) -> list[float]:
+    """One or two logs, or none if the fields are not that."""
+    try:
+        logs = [max(float(field), _NEVER) for field in fields]
+    except ValueError:
+        return []
+    return logs if len(logs) <= 2 and logs[0] <= 1e-3 and logs[-1] <= -_NEVER else []
+
+
+def arpa_lines(model: LanguageModel) -> Iterator[str]:
+    """The lines of a model's file."""
+    orders = range(1, max(map(len, model.probabilities)) + 1)
+    sections = [sorted(g for g in model.probabilities if len(g) == n) for n in orders]
+    yield "\\data\\"
+    yield from (f"ngram {n}={len(ngrams)}" for n, ngrams in enumerate(sections, 1))
+    for n, ngrams in enumerate(sections, 1):
+        yield f"\n\\{n}-grams:"
+        for ngram in ngrams:
+            backoff = f"\t{model.backoffs[ngram]:.6f}" if ngram in model.backoffs else ""
+            yield f"{max(model.probabilities[ngram], _NEVER):.6f}\t{' '.join(ngram)}{backoff}"
+    yield "\n\\end\\"
+
+
+def ngram_network(model: LanguageModel, known: Container[str]) -> Network:
+    """The sentences of `known` words, with a node for each history that something continues.
+
+    All n-grams that lead to one history share one copy of their last word. Backing off is an empty
+    arc, so a path may take it even where the longer n-gram exists.
+    """
+    words = {word: i for i, word in enumerate(w for w in model.words if w in known)}
+    ngrams = {
+        ngram: log
+        for ngram, log in model.probabilities.items()
+        if log > _NEVER
+        and (ngram[-1] in words or ngram[-1] == END)
+        and all(word in words or (word == BEGIN and not i) for i, word in enumerate(ngram[:-1]))
+    }
+    ngrams.setdefault((END,), 0.0)  # without one, a sentence may stop anywhere
+    # Longest first, since empty arcs lead to higher nodes.
+    histories = sorted(dict.fromkeys(ngram[:-1] for ngram in ngrams), key=len, reverse=True)
+    node = {history: i for i, history in enumerate(histories, 1)}
+
+    def shortened(history: Ngram) -> tuple[int, float]:
+        """The node of the longest known end of a history, and what backing off to it costs."""
+        log = 0.0
+        while history not in node:
+            log, history = log + model.backoffs.get(history, 0.0), history[1:]
+        return node[history], log
+
+    start, log = shortened((BEGIN,))
+    arcs = [Arc(0, start, EMPTY, _LN10 * log)]
+    for history in histories[:-1]:
+        target, log = shortened(history[1:])
+        if (backoff := model.backoffs.get(history, 0.0)) > _NEVER:
+            arcs.append(Arc(node[history], target, EMPTY, _LN10 * (backoff + log)))
+    before: dict[tuple[str, int], int] = {}
+    for ngram, own in ngrams.items():
+        if ngram[-1] != END:
+            target, log = shortened(ngram)
+            entry = before.setdefault((ngram[-1], target), 1 + len(node) + len(before))
+            arcs.append(Arc(node[ngram[:-1]], entry, EMPTY, _LN10 * (own + log)))
+    last = 1 + len(node) + len(before)
+    arcs += [Arc(entry, target, words[word]) for (word, target), entry in before.items()]
+    arcs += [Arc(node[g[:-1]], last, EMPTY, _LN10 * x) for g, x in ngrams.items() if g[-1] == END]
+    return Network(list(words), last + 1, arcs, is_ngram=True)

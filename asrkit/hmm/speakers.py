@@ -1,0 +1,63 @@
+"""Speaker-adaptive training: a corpus in which every speaker has been mapped to the model."""
+
+from typing import Protocol
+
+import numpy as np
+
+from asrkit.arrays import Array, split_at
+from asrkit.hmm.adaptation import adapted, estimate_map
+from asrkit.hmm.corpus import Corpus, Timing
+from asrkit.hmm.model import Model
+from asrkit.hmm.recognition import Aligner
+from asrkit.hmm.transforms import Transform
+from asrkit.parallel import ordered_map
+
+
+class Speakers(Protocol):
+    """A corpus's utterances in groups of one speaker and condition."""
+
+    def __len__(self) -> int: ...
+
+    def sample(self, group: int) -> list[tuple[Array, list[str]]]:
+        """Enough of a group's utterances to adapt to: their features and their words."""
+
+    def groups(self, batch: int) -> list[int | None]:
+        """The group of each of a batch's utterances; None if its speaker is unknown."""
+
+
+class Adapted:
+    """A corpus under its speakers' maps. `transforms` are those that it has been through."""
+
+    def __init__(self, corpus: Corpus, speakers: Speakers, transforms: list[Transform]) -> None:
+        self._corpus, self._speakers, self._transforms = corpus, speakers, transforms
+        self._maps: list[Array | None] = [None] * len(speakers)
+
+    def readapt(self, model: Model, jobs: int) -> None:
+        """Estimate every map anew, for a model that has no transforms of its own."""
+        aligner = Aligner(model, model.vocabulary)
+
+        def estimate(group: int) -> Array | None:
+            found = []
+            for frames, words in self._speakers.sample(group):
+                for transform in self._transforms:
+                    frames = transform(frames)
+                current = adapted(frames, self._maps[group])
+                found.append((frames, current, aligner.align(current, words).states))
+            return estimate_map(model, found)
+
+        self._maps = list(ordered_map(estimate, range(len(self._maps)), jobs))
+
+    def __len__(self) -> int:
+        return len(self._corpus)
+
+    def features(self, batch: int) -> tuple[Array, Array]:
+        frames, offsets = self._corpus.features(batch)
+        pairs = zip(split_at(frames, offsets), self._speakers.groups(batch), strict=True)
+        parts = [adapted(x, None if group is None else self._maps[group]) for x, group in pairs]
+        return np.concatenate(parts), offsets
+
+    def transcripts(self, batch: int) -> list[list[str]]:
+        return self._corpus.transcripts(batch)
+
+    def timings(self, batch: int) -> list[Timing | None]:
+        return self._corpus.timings(batch)
