@@ -1,5 +1,6 @@
 """Where bytes come from and go to: files or pipes, never half written."""
 
+import os
 import secrets
 import shutil
 import sys
@@ -41,13 +42,14 @@ def atomic_output(path: Path | None) -> Iterator[IO[bytes]]:
     """A file whose contents reach `path`, or standard output for None, only on success."""
     if path is None or (path.exists() and not path.is_file()):
         # A rename would replace a device or a named pipe, so these are fed like standard output.
-        with _writing(path or "the output through TMPDIR"), ExitStack() as stack:
+        with _writing(path or "standard output"), ExitStack() as stack:
             sink = stack.enter_context(path.open("wb")) if path else sys.stdout.buffer
-            spool = stack.enter_context(tempfile.TemporaryFile())
-            yield spool
-            spool.seek(0)
-            shutil.copyfileobj(spool, sink, _COPY_BYTES)
-            sink.flush()
+            with _writing("the output through TMPDIR"), tempfile.TemporaryFile() as spool:
+                yield spool
+                spool.seek(0)
+                with _writing(path or "standard output"):
+                    shutil.copyfileobj(spool, sink, _COPY_BYTES)
+                    sink.flush()
     else:
         with _renamed_to(path) as partial, partial.open("x+b") as file:
             yield file
@@ -58,6 +60,8 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     """A folder that becomes `path` only on success. Nothing that exists is overwritten."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise AsrkitError(f"{path} exists and is not an empty folder. Remove it, or name another.")
+    if path.exists() and path.samefile("."):  # replacing it would strand the user's shell
+        raise AsrkitError(f"{path} is the current folder. Name a new one.")
     with _renamed_to(path) as partial:
         partial.mkdir()
         yield partial
@@ -65,7 +69,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def _renamed_to(path: Path) -> Iterator[Path]:
-    target = path.resolve()  # so that a symbolic link is written through, not replaced
+    target = Path(os.path.realpath(path))  # so that a symbolic link is written through
     partial = target.parent / f".{target.name[:50]}.{secrets.token_hex(4)}.partial"
     with _writing(path):
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from asrkit.archive import consistency
 from asrkit.archive.container import Container, open_container, reading
 from asrkit.archive.schema import COLUMNS, ROLES, Schema, Stream
 from asrkit.archive.trained import read_front_end
@@ -40,6 +41,7 @@ class Archive:
                 tuple(self._measures),
                 tuple(json.loads(root.attrs["keep"])),
             )
+            consistency.check_layout(root, self.schema.streams)
             self._length = len(self._columns["id"])
 
     def __len__(self) -> int:
@@ -86,13 +88,17 @@ class Archive:
     def offsets(self, name: str, rows: range) -> Array:
         """Where each utterance starts in a stream, and the last one's end: (len(rows) + 1,)."""
         with reading(self.name):
-            return np.asarray(self._streams[name]["offsets"][rows.start : rows.stop + 1])
+            stream = self._streams[name]
+            offsets = np.asarray(stream["offsets"][rows.start : rows.stop + 1])
+            consistency.check_offsets(name, offsets, len(stream["data"]))
+        return offsets
 
     def joined(self, name: str, rows: range) -> tuple[Array, Array]:
         """Some utterances' parts of a stream end to end, and their offsets within that."""
         offsets = self.offsets(name, rows)
         with reading(self.name):
             data = self._streams[name]["data"][offsets[0] : offsets[-1]]
+            consistency.check_values(name, data)
             for field in data.dtype.names or ():
                 if data.dtype[field].hasobject:
                     data[field] = [text.decode() for text in data[field]]
@@ -117,6 +123,8 @@ class Archive:
                         utterance.streams[name] = part
                     elif name in needs:
                         utterance.idle = True
+            for utterance in batch:
+                consistency.check_frames(utterance.id, utterance.streams)
         return batch
 
 

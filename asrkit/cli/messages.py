@@ -41,6 +41,8 @@ def announce_compilation() -> None:
     """Explain the pause of a first run, should numba have to compile."""
     from numba.core import event
 
+    from asrkit.hmm import jit
+
     prefix = f"asrkit {stage_name()}"
 
     class Announcer(event.Listener):  # type: ignore[misc]
@@ -49,7 +51,12 @@ def announce_compilation() -> None:
         def on_start(self, _: object) -> None:
             if not self.said:
                 self.said = True
-                sys.stderr.write(f"{prefix}: compiling, once; this takes some seconds\n")
+                remark = (
+                    "on every run, until NUMBA_CACHE_DIR names a writable folder"
+                    if jit.uncached
+                    else "once"
+                )
+                sys.stderr.write(f"{prefix}: compiling, {remark}; this takes some seconds\n")
 
         def on_end(self, _: object) -> None:
             pass

@@ -52,14 +52,16 @@ class Run:
 
     def protect(self, inputs: Iterable[Path]) -> None:
         """Refuse an output that is one of these files, or a file in one of these folders."""
-        if self.output and self.output.is_file():
-            place, is_archive = self.output.resolve(), h5py.is_hdf5(self.output)
-            for path in inputs:
-                within = not is_archive and place.is_relative_to(path.resolve())
-                if path.exists() and (path.samefile(place) or within):
-                    raise AsrkitError(
-                        f"{self.output} is both input and output. Give -o another name."
-                    )
+        output = self.output or Path("/dev/stdout")  # the shell may have pointed it at an input
+        if not output.is_file():
+            return
+        # An archive in a corpus's folder is an earlier result, as is what the shell just made.
+        guards_folders = self.output is not None and not h5py.is_hdf5(output)
+        for path in filter(Path.exists, inputs):
+            within = guards_folders and output.resolve().is_relative_to(path.resolve())
+            if within or path.samefile(output):
+                name = self.output or path
+                raise AsrkitError(f"{name} is both input and output. Give the output another name.")
 
     def provenance(self, before: Provenance | None = None, **inputs: Provenance) -> Provenance:
         """`before` with this stage added, and under it the histories of its other inputs."""

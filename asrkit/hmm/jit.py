@@ -11,6 +11,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # what is forbidden.
 _VECTORISABLE = {"reassoc", "contract", "nsz", "arcp"}
 
+uncached: list[str] = []  # the kernels that every process must compile anew
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the GIL."""
@@ -18,4 +20,5 @@ def kernel(function: Function) -> Function:
     try:
         return cast(Function, numba.njit(function, cache=True, **options))
     except RuntimeError:  # a read-only install with no writable home has nowhere to cache
+        uncached.append(function.__name__)
         return cast(Function, numba.njit(function, **options))
