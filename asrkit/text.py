@@ -14,8 +14,18 @@ PAUSE_LABELS = {"sil", "sp", "pau", "h#"}  # in lower case
 VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")  # as in ZERO(2)
 _SENTENCE_MARKERS = {"<s>", "</s>"}
 # Apostrophes, hyphens and brackets are absent: they tell words, or noise tags, apart.
-_PUNCTUATION = '.,;:!?"¡¿«»“”„…。、，；：！？،؛؟।'
-_SAME_LETTER = str.maketrans({"’": "'", "ي": "ی", "ك": "ک"})
+_BREAKS = (
+    "\u200b—―。、，；：！？「」『』《》〈〉"  # these part words even with no space beside them
+)
+_PUNCTUATION = '.,;:!?"¡¿«»‹›“”„…،؛؟۔।॥։።፣။។' + _BREAKS
+_BREAK = re.compile(rf"[\s{_BREAKS}]+")
+_LONE_MARKS = "-–'‘’()"
+_SAME_LETTER = str.maketrans(
+    dict.fromkeys("’‘ʼ", "'")
+    | {"‐": "-", "ي": "ی", "ك": "ک", "ş": "ș", "ţ": "ț"}
+    # Never seen, or only stretching a word: soft hyphen, tatweel, joiner and direction marks.
+    | dict.fromkeys("\xad\u0640\u2060\u200e\u200f\u202a\u202b\u202c\u2066\u2067\u2068\u2069", "")
+)
 _SYLLABLE = re.compile("([\u3041-\u30ff\u3400-\u9fff\U00020000-\U0003ffff])")  # kana and Han
 
 _encodings = ["utf-8"]  # the last is in force, in all threads
@@ -81,7 +91,10 @@ def as_id(name: str) -> str:
 
 def bare(word: str) -> str:
     """A word without the sentence punctuation around it."""
-    return unicodedata.normalize("NFC", word).strip(_PUNCTUATION)
+    word = unicodedata.normalize("NFC", word).strip(_PUNCTUATION)
+    while len(word) > 2 and word[0] in "'‘" and word[-1] in "'’":  # quoted, unlike 'em and dogs'
+        word = word[1:-1].strip(_PUNCTUATION)
+    return word
 
 
 def phone_word(phone: str) -> str:
@@ -99,14 +112,17 @@ def word_key(word: str) -> str:
     """What two spellings of one word share, whatever their case, punctuation or Unicode form."""
     if is_phone_word(word):
         return word
-    folded = unicodedata.normalize("NFKC", bare(word)).casefold()
+    plain = unicodedata.normalize("NFKC", bare(word)).translate(_SAME_LETTER)
+    folded = bare(plain).casefold().replace("i\u0307", "i")  # Turkish İ
     return unicodedata.normalize("NFC", folded).translate(_SAME_LETTER)
 
 
 def words_of(text: str) -> list[str]:
     """The words of a transcript as they are spelled, without sentence markers or lone marks."""
     return [
-        word for word in text.split() if (key := word_key(word)) and key not in _SENTENCE_MARKERS
+        word
+        for word in _BREAK.split(text)
+        if (key := word_key(word)).strip(_LONE_MARKS) and key not in _SENTENCE_MARKERS
     ]
 
 

@@ -88,7 +88,7 @@ def test_opposed_channels_do_not_cancel():
         ("cut.flac", "cut.flac"),
         ("empty.wav", "no samples"),
         ("nan.wav", "NaN"),
-        ("touch ran |", "runs nothing"),
+        ("touch ran |", "--allow-commands"),
         ("", "gives no file"),
     ],
 )
@@ -117,6 +117,7 @@ def test_bad_tables():
     )
     Path("data/text").write_bytes("a café".encode("cp1252"))
     assert "line 1: not UTF-8" in refused("import data")
+    assert "segments is empty" in refused("import", kaldi_dir(text="", segments=""))
     assert "does not exist" in refused("import nowhere")
 
 
@@ -164,10 +165,12 @@ def test_spellings_of_one_word():
     assert word_key("Café,") == word_key("CAFE\u0301") != word_key("cafe")
     assert word_key("it’s") == word_key("IT'S") != word_key("its")
     assert word_key("علي") == word_key("علی")
-    assert words_of("<s> yes , [noise] </s>") == ["yes", "[noise]"]
+    assert word_key("‘İyi’") == word_key("\u200eiy\xadi.") != word_key("'iyi")
+    assert words_of("<s> yes , - [noise] </s>") == ["yes", "[noise]"]
+    assert words_of("你好，世界。well—no") == ["你好", "世界", "well", "no"]
 
 
-@pytest.mark.parametrize("form", ["NIST", "MP3", "OGG", "AIFF", "AU"])
+@pytest.mark.parametrize("form", ["NIST", "MP3", "OGG", "AIFF", "AU", "W64", "RF64", "VOC"])
 def test_other_formats_are_never_silently_short(form):
     soundfile.write("whole", hiss(160_000), 16000, format=form)
     assert info(input=run("import whole").stdout_bytes)["seconds"] == pytest.approx(10, abs=0.1)

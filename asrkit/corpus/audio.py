@@ -1,10 +1,10 @@
 """Reading and writing audio files."""
 
 import io
-import math
+import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,28 +18,25 @@ from asrkit.frontend.mixing import headroom_gain
 
 MAX_SECONDS = 4 * 3600
 VIDEO_SUFFIXES = {
-    ".3gp",
-    ".avi",
-    ".flv",
-    ".m4v",
-    ".mkv",
-    ".mov",
-    ".mp4",
-    ".mpeg",
-    ".mpg",
-    ".webm",
-    ".wmv",
+    *(".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"),
+    *(".ogv", ".webm", ".wmv"),
 }
 _FFMPEG_SUFFIXES = {*VIDEO_SUFFIXES, ".aac", ".amr", ".m4a", ".wma"}
+# Those by which a folder is searched. A file that is named is read whatever its suffix.
 SUFFIXES = {
     *_FFMPEG_SUFFIXES,
-    *(".aif", ".aifc", ".aiff", ".au", ".caf", ".flac", ".mp3", ".nist", ".oga", ".ogg"),
-    *(".opus", ".rf64", ".sph", ".w64", ".wav", ".wave"),
+    *(".3ga", ".ac3", ".aif", ".aifc", ".aiff", ".ape", ".au", ".awb", ".bwf", ".caf", ".flac"),
+    *(".gsm", ".m4b", ".mka", ".mp2", ".mp3", ".nist", ".oga", ".ogg", ".opus", ".rf64", ".shn"),
+    *(".snd", ".sph", ".spx", ".tta", ".voc", ".w64", ".wav", ".wave", ".weba", ".wv", ".wv1"),
 }
 _MAX_AMPLITUDE = 2.0**32  # floats scaled like 32-bit integers; more would overflow their power
 _END_TOLERANCE = 0.5  # seconds that a segment may run past the recording, as in Kaldi
 # libsndfile reads a short file without complaint, and says so only in its log.
-_SHORTFALL = re.compile(r"^ *(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_SHORTFALL = re.compile(
+    r"^ *(?:data|SSND|BODY|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE
+)
+_CUT_SHORT = re.compile("Junk after the last page|[Ss]eems to be (?:a )?truncated")
+_MALFORMED = 3  # libsndfile's code for a damaged file in a format that it knows
 _UNKNOWN_SIZE = 0x7F000000  # and above: what programs writing to a pipe put in the header
 
 
@@ -66,12 +63,12 @@ class Sound(NamedTuple):
 
 def sample_rate(path: Path) -> int:
     """A file's sample rate in Hz; 0 for a video without sound."""
-    if path.suffix.lower() in _FFMPEG_SUFFIXES:
-        from asrkit.corpus.video import contents  # imports PyAV
-
-        return contents(path).rate
     with _opened(path) as file:
-        return int(file.samplerate)
+        if file is not None:
+            return int(file.samplerate)
+    from asrkit.corpus.video import contents  # imports PyAV
+
+    return contents(path).rate
 
 
 def read_audio(
@@ -81,21 +78,31 @@ def read_audio(
 
     Channels count from 1. The default is the loudest, since a sum can cancel to silence.
     """
-    plain = None if path.suffix.lower() in _FFMPEG_SUFFIXES else _read_plain(path, start, end)
-    channels, rate, delay = plain or _read_with_ffmpeg(path, start, end)
-    if not (len(channels) and channels.min() > -_MAX_AMPLITUDE and channels.max() < _MAX_AMPLITUDE):
-        raise AsrkitError(f"{path} has NaN or infinite samples, or none. Convert it again.")
+    channels, rate, delay = _read_plain(path, start, end) or _read_with_ffmpeg(path, start, end)
+    if not len(channels):
+        raise AsrkitError(f"{path} has no samples from {start:g} s on. Check the file and times.")
+    if not (channels.min() > -_MAX_AMPLITUDE and channels.max() < _MAX_AMPLITUDE):
+        raise AsrkitError(f"{path} has NaN or infinite samples. Convert it again.")
     count = channels.shape[1]
     if channel is None:
-        channel = 1 + (int(channels.var(axis=0).argmax()) if count > 1 else 0)
+        channel = 1 + (_loudest(channels) if count > 1 else 0)
     if channel > count:
         raise AsrkitError(f"{path} has no channel {channel}. Give --channel 1 to {count}.")
     return Sound(np.ascontiguousarray(channels[:, channel - 1]), rate, delay)
 
 
+def _loudest(channels: Array) -> int:
+    """The column with the most variance, found without copying a long recording."""
+    total = np.einsum("tc->c", channels, dtype=float)
+    squares = np.einsum("tc,tc->c", channels, channels, dtype=float)
+    return int(np.argmax(squares - total**2 / len(channels)))
+
+
 def _read_plain(path: Path, start: float, end: float | None) -> tuple[Array, int, float] | None:
-    """(samples, channels) by libsndfile; None if a recorder never wrote the header's length."""
+    """(samples, channels) by libsndfile; None if it lacks the format, or the header the length."""
     with _opened(path) as file:
+        if file is None:
+            return None
         if not _cut_short(path, file):
             if not file.frames:
                 return None
@@ -105,24 +112,53 @@ def _read_plain(path: Path, start: float, end: float | None) -> tuple[Array, int
             channels = file.read(span.stop - span.start, "float32", always_2d=True)
             if len(channels) >= 0.95 * (span.stop - span.start):  # an MP3's length may be a guess
                 return channels, file.samplerate, 0.0
-    raise AsrkitError(f"{path} is cut short: it holds less than it should. Copy it again.")
+    raise _short_error(path)
+
+
+def _short_error(path: Path) -> AsrkitError:
+    return AsrkitError(f"{path} is cut short: it holds less than it should. Copy it again.")
 
 
 def _cut_short(path: Path, file: soundfile.SoundFile) -> bool:
     if file.format == "NIST":
-        with path.open("rb") as raw:
-            count = re.search(rb"sample_count -i (\d+)", raw.read(1024))
-        return bool(count and int(count[1]) > file.frames)
+        return _promised_samples(_sphere_header(path)) > int(file.frames)
     sizes = _SHORTFALL.findall(file.extra_info)
     lacking = any(int(held) + 1 < int(promised) < _UNKNOWN_SIZE for promised, held in sizes)
-    return lacking or "Junk after the last page" in file.extra_info
+    return lacking or bool(_CUT_SHORT.search(file.extra_info))
+
+
+def _sphere_header(path: Path) -> bytes:
+    """Empty unless it is a NIST SPHERE file."""
+    with suppress(OSError), path.open("rb") as raw:
+        if (header := raw.read(1024)).startswith(b"NIST_1A"):
+            return header
+    return b""
+
+
+def _promised_samples(sphere_header: bytes) -> int:
+    count = re.search(rb"sample_count -i (\d+)", sphere_header)
+    return int(count[1]) if count else 0
 
 
 def _read_with_ffmpeg(path: Path, start: float, end: float | None) -> tuple[Array, int, float]:
-    from asrkit.corpus.video import read_sound  # imports PyAV
+    from asrkit.corpus.video import contents, read_sound  # imports PyAV
 
-    channels, rate, delay = read_sound(path, start, min(end or math.inf, start + MAX_SECONDS + 1))
-    samples = round(start * rate) + len(channels)
+    header = _sphere_header(path)
+    try:
+        held = contents(path)
+        _check_length(path, (end or held.seconds) - start)
+        channels, rate, delay = read_sound(path, start, end or start + MAX_SECONDS + 1)
+        samples = round(start * rate) + len(channels)
+        promised = _promised_samples(header) or (0.95 * held.sound_seconds - 0.25) * rate
+        if samples < (promised if end is None else min(promised, (end - _END_TOLERANCE) * rate)):
+            raise _short_error(path)
+    except AsrkitError as error:
+        if b"shorten" not in header:
+            raise
+        raise AsrkitError(
+            f"{path} is SPHERE compressed with Shorten, and is damaged or of a kind that FFmpeg "
+            "cannot unpack. Convert it with `sph2pipe -f wav`."
+        ) from error
     span = _span(path, samples, rate, start, end)
     return channels[: span.stop - span.start], rate, delay
 
@@ -135,9 +171,13 @@ def _span(path: Path, samples: int, rate: int, start: float, end: float | None) 
             f"{path} lasts {seconds:.2f} s, so it has no segment from {start:g} to {end:g} s. "
             "Correct the times."
         )
-    if end - start > MAX_SECONDS:
-        raise AsrkitError(f"{path} is over the limit of {MAX_SECONDS // 3600} hours. Cut it up.")
+    _check_length(path, end - start)
     return slice(round(start * rate), min(round(end * rate), samples))
+
+
+def _check_length(path: Path, seconds: float) -> None:
+    if seconds > MAX_SECONDS:
+        raise AsrkitError(f"{path} is over the limit of {MAX_SECONDS // 3600} hours. Cut it up.")
 
 
 def resample(audio: Array, rate: int, new_rate: int) -> Array:
@@ -157,13 +197,20 @@ def wav_bytes(audio: Array, rate: int) -> bytes:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+def _opened(path: Path) -> Iterator[soundfile.SoundFile | None]:
+    """The file in libsndfile; None if it is left to FFmpeg."""
     try:
-        with (
-            path.open("rb", buffering=0) as raw,
-            soundfile.SoundFile(raw.fileno(), closefd=False) as file,
-        ):
-            yield file
+        with path.open("rb", buffering=0) as raw:
+            file = None
+            if path.suffix.lower() not in _FFMPEG_SUFFIXES:
+                try:
+                    # libsndfile closes the descriptor if it fails, even if told not to.
+                    file = soundfile.SoundFile(os.dup(raw.fileno()))
+                except soundfile.LibsndfileError as error:
+                    if error.code == _MALFORMED:  # FFmpeg would read a part, and not say so
+                        raise
+            with nullcontext() if file is None else file:
+                yield file
     except OSError as error:
         raise AsrkitError(f"cannot read {path}: {error.strerror}. Check the path.") from error
     except soundfile.LibsndfileError as error:

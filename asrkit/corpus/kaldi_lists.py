@@ -63,6 +63,8 @@ class _Recordings:
         self._sounds, self._videos, self._segments = (
             _table(folder / name) for name in ("wav.scp", "video.scp", "segments")
         )
+        if not self._segments and (folder / "segments").is_file():
+            raise AsrkitError(f"{folder / 'segments'} is empty. Write it again, or remove it.")
         self.listing = folder / ("segments" if self._segments else "wav.scp")
 
     def entries(self) -> list[Entry]:

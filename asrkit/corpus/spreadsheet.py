@@ -29,7 +29,9 @@ HEADINGS = {
 }
 _TIMES = ("start", "end", "duration")
 _UNITS = ("", "s", "sec", "secs", "seconds", "ms")
-_CLOCK = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d{1,12}(?:\.\d*)?|\.\d+)(?:[eE](-\d{1,3}))?")
+_CLOCK = re.compile(
+    r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d{1,12}(?:\.\d*)?|\.\d+)(?:[eE]([-+]?\d\d?))?"
+)
 _MAX_TITLE_LINES = 100
 _MAX_HEADER = 100_000  # characters; the csv module refuses a cell not much longer
 

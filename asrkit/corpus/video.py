@@ -16,6 +16,8 @@ from asrkit.errors import AsrkitError
 
 _MAX_SIDE = 640  # pixels; larger pictures are scaled down as they are decoded
 _RUN_UP = 1.0  # seconds decoded before a segment, since seeking is coarse
+_STATE_THEIR_LENGTH = {"ape", "caf", "matroska", "mov", "tta", "wv"}
+_UNTIMED = {"nistsphere", "shn"}  # Shorten can only be unpacked from its beginning
 _LUMA_FIRST = {"gray", "nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
 
 
@@ -25,6 +27,7 @@ class Contents(NamedTuple):
     has_picture: bool
     rate: int  # of the sound in Hz; 0 if there is none
     seconds: float
+    sound_seconds: float  # as the header promises; 0 where that is unknown or a guess
 
 
 def contents(path: Path) -> Contents:
@@ -32,8 +35,20 @@ def contents(path: Path) -> Contents:
     with _opened(path) as file:
         still = av.stream.Disposition.attached_pic  # an album's cover
         has_picture = any(not stream.disposition & still for stream in file.streams.video)
-        rate = file.streams.audio[0].rate if file.streams.audio else 0
-        return Contents(has_picture, rate, (file.duration or 0) / av.time_base)
+        decoder = file.streams.audio[0].codec_context if file.streams.audio else None
+        rate = decoder.sample_rate if decoder else 0
+        seconds = (file.duration or 0) / av.time_base
+        return Contents(has_picture, rate, seconds, _promised_sound(file) if rate else 0)
+
+
+def _promised_sound(file: av.container.InputContainer) -> float:
+    stream = file.streams.audio[0]
+    if file.format.name.partition(",")[0] not in _STATE_THEIR_LENGTH:
+        return 0
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    # Matroska gives only the time at which its last stream ends.
+    return (file.duration or 0) / av.time_base - _origin(file) if len(file.streams) == 1 else 0
 
 
 def read_sound(path: Path, start: float, end: float) -> tuple[Array, int, float]:
@@ -46,9 +61,10 @@ def read_sound(path: Path, start: float, end: float) -> tuple[Array, int, float]
             raise AsrkitError(f"{path} has no sound track. Give a file with sound.")
         stream, to_float = file.streams.audio[0], av.AudioResampler("fltp")
         zero = float((stream.start_time or 0) * (stream.time_base or 0))
+        timed = file.format.name not in _UNTIMED
         frames = []
-        for frame in _frames(file, stream, zero + start if start > _RUN_UP else None):
-            if (frame.time or 0) - zero > end:
+        for frame in _frames(file, stream, zero + start if timed and start > _RUN_UP else None):
+            if timed and (frame.time or 0) - zero > end:
                 break
             frames += to_float.resample(frame)
         if not frames:
@@ -117,15 +133,19 @@ def _origin(file: av.container.InputContainer) -> float:
 @contextmanager
 def _opened(path: Path) -> Iterator[av.container.InputContainer]:
     try:
+        if not path.stat().st_size:
+            raise AsrkitError(f"{path} is empty: it has no samples. Record or copy it again.")
         # A playlist under a video's name must not make FFmpeg open other files or addresses.
         with (
             path.open("rb") as raw,
-            av.open(raw, "r", options={"protocol_whitelist": "none"}) as file,
+            av.open(
+                raw, "r", options={"protocol_whitelist": "none"}, metadata_errors="replace"
+            ) as file,
         ):
             yield file
     except av.FFmpegError as error:
         raise AsrkitError(
-            f"cannot decode {path}: {error.strerror}. Copy or convert it again."
+            f"cannot decode {path} as audio or video: {error.strerror}. Copy or convert it again."
         ) from error
     except OSError as error:
         raise AsrkitError(f"cannot read {path}: {error.strerror}. Check the path.") from error

@@ -1,7 +1,9 @@
 """Pronunciation dictionaries."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from asrkit.errors import AsrkitError
@@ -11,7 +13,7 @@ SILENCE = "<sil>"
 Pronunciation = tuple[str, ...]
 
 _COMMENT = re.compile(r"^;;;.*|(?:^|\s)#\s.*")  # both of CMUdict's styles
-_PROBABILITY = re.compile(r"\d*\.\d+(?:e-?\d+)?")
+_PROBABILITY = re.compile(r"(?:\d*\.\d+|1|\d(?=e))(?:e-?\d+)?")
 
 
 class Lexicon:
@@ -65,19 +67,27 @@ def grapheme_lexicon(words: Iterable[str]) -> Lexicon:
 
 def read_lexicon(path: Path) -> Lexicon:
     """Read lines of ``WORD PHONE ...``. A variant repeats the word, bare or as ``WORD(2)``."""
+    lines = [(number, _COMMENT.sub("", line)) for number, line in numbered_lines(path)]
+    rows = [(number, line, fields) for number, line in lines if (fields := line.split())]
+    tabbed = 2 * sum(line.startswith(f"{fields[0]}\t") for _, line, fields in rows) > len(rows)
+    weighted = all(len(fields) > 2 and _PROBABILITY.fullmatch(fields[1]) for *_, fields in rows)
+    composed = partial(unicodedata.normalize, "NFC")
     entries = []
-    for number, line in numbered_lines(path):
-        if not (fields := _COMMENT.sub("", line).split()):
-            continue
-        word, *phones = fields
-        if phones and _PROBABILITY.fullmatch(phones[0]):  # Kaldi's lexiconp.txt
+    for number, line, (word, *phones) in rows:
+        if tabbed and "\t" in line and len(line.partition("\t")[0].split()) > 1:
+            continue  # a phrase, which no word of a transcript can match
+        # Kaldi's lexiconp.txt gives up to four probabilities. A bare digit may be a phone.
+        phones = phones[weighted:]
+        while phones and "." in phones[0] and _PROBABILITY.fullmatch(phones[0]):
             del phones[0]
+        if len(phones) > 1 and phones[0].upper() in ("[]", f"[{word.upper()}]"):
+            del phones[0]  # HTK's output symbol
         if not phones:
             raise AsrkitError(
                 f"{path}, line {number}: {word} has no phones. "
                 "Write the word and then its phones, with spaces or tabs between."
             )
-        entries.append((VARIANT_NUMBER.sub("", word), tuple(phones)))
+        entries.append((VARIANT_NUMBER.sub("", word), tuple(map(composed, phones))))
     if not entries:
         raise AsrkitError(f"{path} has no words. Write one `WORD PHONE ...` on each line.")
     return Lexicon(entries)
