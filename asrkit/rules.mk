@@ -8,6 +8,7 @@ SNRS ?= clean,20,15,10,5,0
 DEV_NOISES ?= white pink
 DEV_SNRS ?= clean,15,10,5,0,-5,-10,-15
 SYSTEMS ?= baseline paper
+BEST_TRAIN_OPTIONS ?= $(if $(LEXICON),--units triphone) --lda 40 --sat --gaussians 8
 
 # make 3.81 has no .SHELLFLAGS.
 SHELL := /usr/bin/env bash -o pipefail
@@ -56,10 +57,14 @@ $(if $(TRAIN),$(eval $(call import_rule,train,$(TRAIN))))
 $(if $(DEV),$(eval $(call import_rule,dev,$(DEV))))
 $(if $(TEST),$(eval $(call import_rule,test,$(TEST))))
 
+# $(call noise_files,NAME,NOISES): prerequisites for some noises.
+noise_files = $(filter $(WORK)/%,$(2)) \
+  $(call contents,noises-$(1),$(filter-out white pink $(WORK)/%,$(2)))
+
 # $(eval $(call noisy,TARGET,SOURCE,NOISES,OPTIONS)) adds noise to an archive.
 define noisy
-$(1): $(2) $(call settings,mixing-$(basename $(notdir $(1))),$(3) $(4)) $(filter $(WORK)/%,$(3)) \
-    $(call contents,noises-$(basename $(notdir $(1))),$(filter-out white pink $(WORK)/%,$(3)))
+$(1): $(2) $(call settings,mixing-$(basename $(notdir $(1))),$(3) $(4)) \
+    $(call noise_files,$(basename $(notdir $(1))),$(3))
 	$$(ASRKIT) add-noise $$< $(addprefix --noise ,$(3)) $(4) -o $$@
 endef
 test_mixing = --snr $(SNRS) $(ADD_NOISE_OPTIONS)
@@ -81,10 +86,22 @@ $(WORK)/train.features.h5: $(WORK)/train.logmel.h5 $(feature_stamp)
 	$(ASRKIT) featurize $< $(FEATURE_OPTIONS) -o $@
 
 $(WORK)/prior.h5: $(WORK)/train.logmel.h5
-	$(ASRKIT) train-prior $< -o $@
+	$(ASRKIT) train-prior $< --gaussians 0 -o $@
 
 $(WORK)/mixture-prior.h5: $(WORK)/train.logmel.h5
-	$(ASRKIT) train-prior $< --method mixture -o $@
+	$(ASRKIT) train-prior $< -o $@
+
+# $(eval $(call mask_network,NAME,NOISES)) trains $(WORK)/NAME.h5.
+define mask_network
+$(WORK)/$(1).h5: $(WORK)/train.h5 $(spectrum_stamp) $(call noise_files,$(1),$(2)) \
+    $(call settings,network-$(1),$(2) $(TRAIN_MASK_OPTIONS))
+	$$(ASRKIT) featurize $$< --kind logmel $$(SPECTRUM_OPTIONS) --keep audio | \
+	  $$(ASRKIT) train-mask $(addprefix --noise ,$(2)) $$(TRAIN_MASK_OPTIONS) -o $$@
+endef
+$(eval $(call mask_network,mask,$(TRAIN_NOISES)))
+
+$(WORK)/lm.arpa: $(WORK)/train.h5 $(call settings,lm,$(LM_OPTIONS))
+	$(ASRKIT) train-lm $< $(LM_OPTIONS) -o $@
 
 # $(eval $(call model,NAME,OPTIONS,FEATURES)) trains $(WORK)/NAME.h5, by default on the audio.
 define model
@@ -103,20 +120,36 @@ $(WORK)/$(1)/%.hyp.h5: $(WORK)/logmel/%.h5 $(call depends,system-$(1),$(call cha
 .PRECIOUS: $(WORK)/$(1)/%.hyp.h5
 endef
 
-decoding = --model $(WORK)/am.h5 $(addprefix --grammar ,$(GRAMMAR)) $(DECODE_OPTIONS)
+language = $(addprefix --grammar ,$(GRAMMAR)) $(addprefix --lm ,$(LM))
+decoding = --model $(WORK)/am.h5 $(language) $(DECODE_OPTIONS)
 paper_stages = estimate-noise $(ESTIMATE_NOISE_OPTIONS) | mask $(MASK_OPTIONS) | \
   reconstruct --prior $(WORK)/prior.h5 $(RECONSTRUCT_OPTIONS)
 vts_stages = reconstruct --prior $(WORK)/mixture-prior.h5
+learned_stages = mask --model $(WORK)/mask.h5 | reconstruct
 
+skip_bad = $(filter --skip-bad,$(TRAIN_OPTIONS))
 $(eval $(call model,am,$(TRAIN_OPTIONS)))
 $(eval $(call system,baseline,,$(decoding)))
 $(eval $(call system,paper,$(paper_stages),$(decoding)))
 $(eval $(call system,vts,$(vts_stages),$(decoding)))
+$(eval $(call system,learned,$(learned_stages),$(decoding)))
+
+# The best system: a recogniser that is trained on what the learned mask leaves of varied noise.
+multi = augment $(addprefix --noise ,$(TRAIN_NOISES)) $(AUGMENT_OPTIONS) $(skip_bad) | \
+  $(if $(SPECTRUM_OPTIONS),featurize --kind logmel $(SPECTRUM_OPTIONS) |) \
+  $(call front_end,$(learned_stages))
+$(WORK)/multi.features.h5: $(WORK)/train.h5 $(call depends,multi,$(multi))
+	< $< $(call piped,$(multi)) -o $@
+
+best_language = $(or $(strip $(language)),--lm $(WORK)/lm.arpa)
+best_decoding = --model $(WORK)/best-am.h5 $(best_language) $(BEST_DECODE_OPTIONS)
+$(eval $(call model,best-am,$(BEST_TRAIN_OPTIONS) $(skip_bad),$(WORK)/multi.features.h5))
+$(eval $(call system,best$(if $(WITH_LIPS),-audio),$(learned_stages),$(best_decoding)))
 
 # The audio-visual systems. An utterance whose video has gone is still answered from its sound.
 lips = $(ASRKIT) featurize $< --kind lips $(LIP_OPTIONS) --skip-bad -o $@
 lip_stamp := $(call settings,lips,$(LIP_OPTIONS))
-.PRECIOUS: $(WORK)/lips/%.h5 $(WORK)/features/%.h5 $(WORK)/audio/%.hyp.h5 $(WORK)/video/%.hyp.h5
+.PRECIOUS: $(WORK)/lips/%.h5 $(WORK)/audio/%.hyp.h5 $(WORK)/video/%.hyp.h5
 
 $(WORK)/train.lips.h5: $(WORK)/train.h5 $(lip_stamp)
 	$(lips)
@@ -124,17 +157,22 @@ $(WORK)/train.lips.h5: $(WORK)/train.h5 $(lip_stamp)
 $(WORK)/lips/%.h5: $(WORK)/data/%.h5 $(lip_stamp)
 	$(lips)
 
-$(WORK)/features/%.h5: $(WORK)/logmel/%.h5 $(call depends,listening,$(call front_end,$(AUDIO_STAGES)))
-	< $< $(call piped,$(call front_end,$(AUDIO_STAGES))) -o $@
+# $(eval $(call listening,MODEL,STAGES)): features for a model, in $(WORK)/features/MODEL.
+define listening
+$(WORK)/features/$(1)/%.h5: $(WORK)/logmel/%.h5 $(call depends,features-$(1),$(call front_end,$(2)))
+	< $$< $(call piped,$(call front_end,$(2))) -o $$@
+.PRECIOUS: $(WORK)/features/$(1)/%.h5
+endef
+$(eval $(call listening,am,$(AUDIO_STAGES)))
+$(eval $(call listening,best-am,$(learned_stages)))
 
-$(WORK)/audio/%.hyp.h5: $(WORK)/features/%.h5 $(call depends,system-audio,$(decoding))
+$(WORK)/audio/%.hyp.h5: $(WORK)/features/am/%.h5 $(call depends,system-audio,$(decoding))
 	$(ASRKIT) decode $< $(decoding) -o $@
 
 # The lips learn from a model with default features: what makes one robust also blurs its times.
 $(WORK)/train.plain.h5: $(WORK)/train.logmel.h5
 	$(ASRKIT) featurize $< -o $@
 
-skip_bad = $(filter --skip-bad,$(TRAIN_OPTIONS))
 $(eval $(call model,aligner,$(skip_bad),$(WORK)/train.plain.h5))
 $(WORK)/train.aligned.h5: $(WORK)/train.plain.h5 $(WORK)/aligner.h5
 	$(ASRKIT) align $< --model $(WORK)/aligner.h5 $(skip_bad) -o $@
@@ -143,28 +181,31 @@ watching = --model $(WORK)/vm.h5 $(addprefix --grammar ,$(GRAMMAR))
 $(WORK)/video/%.hyp.h5: $(WORK)/lips/%.h5 $(call depends,system-video,$(watching))
 	$(ASRKIT) decode $< $(watching) -o $@
 
-both_models = --model $(WORK)/am.h5 --video-model $(WORK)/vm.h5 $(addprefix --grammar ,$(GRAMMAR))
+both_models = --model $(WORK)/$(or $(1),am).h5 --video-model $(WORK)/vm.h5 \
+  $(addprefix --grammar ,$(GRAMMAR))
 
-# $(eval $(call fusion,NAME,FUSE OPTIONS)) defines a system that fuses the two streams.
+# $(eval $(call fusion,NAME,FUSE OPTIONS,MODEL)) defines a system that fuses the two streams.
+# The audio's MODEL is by default am.
 define fusion
-$(WORK)/$(1)/%.hyp.h5: $(WORK)/features/%.h5 $(WORK)/lips/%.h5 \
-    $(call depends,system-$(1),$(both_models) $(2) $(FUSE_OPTIONS))
-	$$(ASRKIT) fuse $$< --video $$(word 2,$$^) $(both_models) $(2) $(FUSE_OPTIONS) -o $$@
+$(WORK)/$(1)/%.hyp.h5: $(WORK)/features/$(or $(3),am)/%.h5 $(WORK)/lips/%.h5 \
+    $(call depends,system-$(1),$(call both_models,$(3)) $(2) $(FUSE_OPTIONS))
+	$$(ASRKIT) fuse $$< --video $$(word 2,$$^) $(call both_models,$(3)) $(2) $(FUSE_OPTIONS) -o $$@
 .PRECIOUS: $(WORK)/$(1)/%.hyp.h5
 endef
 
-# $(eval $(call adaptive,NAME,TRAIN-FUSION OPTIONS)) defines one whose weight is learned.
+# $(eval $(call adaptive,NAME,TRAIN-FUSION OPTIONS,MODEL)) defines one whose weight is learned.
 define adaptive
-$(WORK)/$(1)/policy.h5: $(WORK)/features/dev-conditions.h5 $(WORK)/lips/dev-conditions.h5 \
-    $(call depends,policy-$(1),$(both_models) $(2))
-	$$(ASRKIT) train-fusion $$< --video $$(word 2,$$^) $(both_models) $(2) -o $$@
-$(call fusion,$(1),--policy $(WORK)/$(1)/policy.h5)
+$(WORK)/$(1)/policy.h5: $(WORK)/features/$(or $(3),am)/dev-conditions.h5 \
+    $(WORK)/lips/dev-conditions.h5 $(call depends,policy-$(1),$(call both_models,$(3)) $(2))
+	$$(ASRKIT) train-fusion $$< --video $$(word 2,$$^) $(call both_models,$(3)) $(2) -o $$@
+$(call fusion,$(1),--policy $(WORK)/$(1)/policy.h5,$(3))
 endef
 
 video_training = --alignment $(WORK)/train.aligned.h5 $(VIDEO_TRAIN_OPTIONS)
 $(eval $(call model,vm,$(video_training),$(WORK)/train.lips.h5))
 $(eval $(call fusion,fixed,--weight 0.5))
 $(eval $(call adaptive,adaptive,$(TRAIN_FUSION_OPTIONS)))
+$(if $(WITH_LIPS),$(eval $(call adaptive,best,$(TRAIN_FUSION_OPTIONS),best-am)))
 
 # $(call score,OPTIONS): a command that scores the target's hypotheses, each named for its system.
 hypotheses = $(filter %.hyp.h5,$^)

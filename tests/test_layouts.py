@@ -26,9 +26,11 @@ def imported(name, text, options="", encoding="utf-8"):
     "text",
     [
         'path,text,speaker\nwav/s1/a.wav,"one, ""two""",Zoë\nwav/s2/a.wav,,007\n',
-        '\ufeffAudio, March;;\r\n;;\r\nSpeaker;File name;Transcript\r\nZoë;wav\\s1\\a.wav;"one,\n""two"""'
+        "\ufeffAudio, March;;\r\n;;\r\nSpeaker;File name;Transcript\r\n"
+        'Zoë;wav\\s1\\a.wav;"one,\n""two"""'
         "\r\n007;wav/s2/a.wav\r\n;;\r\n",
-        'sep=,\n"Text", "Path", "Speaker",\n"one, ""two""", wav/s1/a.wav, Zoë,\n, wav/s2/a.wav, 007,',
+        'sep=,\n"Text", "Path", "Speaker",\n"one, ""two""", wav/s1/a.wav, Zoë,\n'
+        ", wav/s2/a.wav, 007,",
         'audio\tspk\tsentence\nwav/s1/a.wav\tZoë\tone, "two"\nwav/s2/a.wav\t007\t\n',
     ],
 )

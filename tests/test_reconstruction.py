@@ -175,7 +175,7 @@ def test_vts_equals_its_equations():
 
 
 def test_vts_needs_no_mask_and_its_passes_near_the_clean_speech(system):
-    run("train-prior --method mixture --gaussians 100 -o mixture.h5", system.train)
+    run("train-prior --gaussians 100 -o mixture.h5", system.train)
     clean, distances = load(system.masked), []
     for passes in (0, 4):
         run(f"reconstruct --prior mixture.h5 --passes {passes} -o out.h5", system.noisy)

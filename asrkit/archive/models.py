@@ -5,7 +5,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
 from asrkit.archive.container import TEXT, Container, create_container, open_container, reading

@@ -14,9 +14,10 @@ from asrkit.errors import AsrkitError
 
 # In pipeline order. The summaries stand here so that --help imports nothing.
 COMMANDS = {
-    "import": "Read a Kaldi data directory, a folder of recordings or one file.",
+    "import": "Read a folder of recordings, a spreadsheet, a Kaldi directory or one file.",
     "synth": "Make a small synthetic audio-visual corpus of digits.",
     "add-noise": "Mix in noise at exact SNRs.",
+    "augment": "Make a multi-condition training set.",
     "estimate-noise": "Track the noise spectrum, and judge the SNR blindly.",
     "train-mask": "Train a network that tells speech from noise.",
     "mask": "Mark the time-frequency cells that speech dominates.",
@@ -34,7 +35,7 @@ COMMANDS = {
     "info": "Describe an archive or a trained file.",
     "subset": "Select utterances.",
     "merge": "Join archives.",
-    "export": "Write text, time marks or a Kaldi data directory.",
+    "export": "Write text, time marks, tables, audio or Kaldi files.",
     "rules": "Print the path of the make rules for recipes.",
 }
 

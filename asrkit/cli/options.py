@@ -73,6 +73,13 @@ archive_inputs = click.argument(
     ),
 )
 seed = click.option("--seed", default=0, type=click.IntRange(0), help="Seed of the random draws.")
+training_noises = click.option(
+    "--noise",
+    "noises",
+    multiple=True,
+    metavar="FILE|FOLDER",
+    help="Recordings of noise to use, besides invented noises and babble of IN. Repeatable.",
+)
 allow_mismatch = click.option(
     "--allow-mismatch",
     is_flag=True,

@@ -1,4 +1,4 @@
-"""What the commands that search share: the model's checks, networks, and paths as tables of times."""
+"""What the commands that search share: checks, networks, and paths as tables of times."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -66,7 +66,7 @@ def _trials(run: Run, streams: TwoStreams, method: str) -> Iterator[Array]:
         found = []
 
         def step(utterance: Utterance) -> None:
-            reference = list(map(word_key, transcripts.words(utterance)))
+            reference = transcripts.keys(utterance)
             heard, seen = streams.read(utterance)
             if not (heard and seen):
                 utterance.idle = True

@@ -19,7 +19,7 @@ from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.spelling import choose_lexicon, labels_pauses
 from asrkit.cli.timings import Timings, timed_stream
-from asrkit.cli.training_data import TrainingData
+from asrkit.cli.training_data import TrainingData, TrainingSpeakers
 from asrkit.cli.transcripts import Transcripts
 from asrkit.errors import AsrkitError
 from asrkit.frontend.cepstrum import frame_levels
@@ -31,6 +31,8 @@ from asrkit.hmm.training import Options, Progress, train
 from asrkit.utterance import Utterance
 
 _LIP_LDA = 24
+_SPLICE = (4, 8)  # frames, of sound and of lips
+_ADAPTATION_PASSES = 2
 _LIP_FLOORS = {"frames_per_gaussian": 10, "variance_floor": 0.3}
 _WORD_STATE_SECONDS = (0.03, 0.02)  # of sound, and of lips
 _MAX_UNTIMED_SECONDS = 180  # beyond, an even first alignment drifts too far to recover
@@ -59,9 +61,20 @@ _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
 )
 @click.option(
     "--units",
-    type=click.Choice(["position", "monophone", "word"]),
-    help="Phones split by their position in the word, plain monophones as in the paper, or whole "
-    "words.  [default: position, or word without a lexicon]",
+    type=click.Choice(["position", "triphone", "monophone", "word"]),
+    help="Phones split by their position in the word, or by their neighbours in it; plain "
+    "monophones as in the paper; or whole words.  [default: position, or word without a lexicon]",
+)
+@click.option(
+    "--leaves",
+    default=0,
+    type=click.IntRange(0, 100_000),
+    help="The triphones' tied states; 0 for the square root of the number of frames.",
+)
+@click.option(
+    "--sat",
+    is_flag=True,
+    help="Train on speakers adapted by fMLLR. `decode` then adapts to new ones too.",
 )
 @click.option(
     "--silence/--no-silence",
@@ -107,14 +120,14 @@ _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
 @click.option(
     "--lda",
     type=click.IntRange(0, 256),
-    help="Project spliced frames onto this many dimensions; needs --alignment.  "
+    help="Project spliced frames onto this many dimensions, such as 40 for MFCC.  "
     f"[default: {_LIP_LDA} for aligned 2-D DCT lips, else 0 for none]",
 )
 @click.option(
     "--splice",
-    default=8,
     type=click.IntRange(0, 100),
-    help="LDA sees five frames, spread this far to either side.",
+    help=f"LDA sees five frames, spread this far to either side.  [default: {_SPLICE[0]}, or "
+    f"{_SPLICE[1]} for lips]",
 )
 @click.option(
     "--deltas",
@@ -131,6 +144,7 @@ def command(
     graphemes: bool,
     phones: bool,
     units: str | None,
+    sat: bool,
     silence: bool | None,
     word_penalty: float,
     alignment: Path | None,
@@ -163,6 +177,10 @@ def command(
         while not (start := _flat_start(data, stream, lexicon, silence)):
             pass
         model, aligner = start
+        plan = replace(plan, copies=data.copies)
+        speakers = TrainingSpeakers(archive, data) if sat else None
+        if sat and not speakers:
+            note("no utterance has a speaker, so --sat adapts only in decoding")
         with progress(plan.total_passes) as advance:
 
             def report(step: Progress) -> None:
@@ -172,15 +190,19 @@ def command(
                 )
                 advance(1)
 
-            model = train(model, data, aligner, plan, jobs=run.jobs, report=report)
+            model = train(
+                model, data, aligner, plan, speakers=speakers, jobs=run.jobs, report=report
+            )
 
     if lexicon and (unusable := len(lexicon) - len(model.lexicon)):
         note(f"left out {counted(unusable, 'word')} whose phones are in no training word")
     inputs = {"alignment": aligned.provenance} if alignment and aligned else {}
     provenance = run.provenance(archive.provenance, **inputs)
+    decoding = Decoding(adaptation_passes=_ADAPTATION_PASSES * sat)
     if options.was_given("word_penalty"):
-        penalty = {"phone_penalty" if transcripts.are_phones else "word_penalty": word_penalty}
-        model = replace(model, decoding=Decoding(**penalty))
+        task = "phones" if transcripts.are_phones else "words"
+        decoding = decoding.tuned(task, word_penalty, decoding.of(task)[1])
+    model = replace(model, decoding=decoding)
     save_model(run.output, Trained(model, stream.front_end, provenance))
     run.finish(provenance, f"{len(model.mixtures):,} mixtures")
 
@@ -188,20 +210,23 @@ def command(
 def _plan(stream: Stream, units: str, settings: dict[str, Any], *, aligned: bool) -> Options:
     """The options, with the defaults that depend on the features filled in."""
     analysis = stream.front_end.analysis
-    if analysis["kind"] == "lips":
+    is_lips = analysis["kind"] == "lips"
+    if is_lips:
         settings |= {name: x for name, x in _LIP_FLOORS.items() if not options.was_given(name)}
     if settings["lda"] is None:
         settings["lda"] = _LIP_LDA if aligned and analysis.get("lip_features") == "dct" else 0
     if settings["deltas"] is None:
-        static_lips = analysis["kind"] == "lips" and not analysis["deltas"]
+        static_lips = is_lips and not analysis["deltas"]
         static_kaldi = analysis["kind"] == "kaldi" and analysis["dims"] <= _MAX_STATIC_DIMS
         settings["deltas"] = 0 if settings["lda"] else 2 if static_kaldi else int(static_lips)
-    if settings["lda"] and not aligned:
-        raise AsrkitError("--lda needs to know each frame's state. Give --alignment.")
-    if analysis["kind"] == "lips" and not aligned:
+    if settings["leaves"] and units != "triphone":
+        raise AsrkitError("only triphones have --leaves. Add --units triphone, or leave it out.")
+    if is_lips and not aligned:
         note("lips train far better from the audio's word times: give --alignment")
-    settings["splice"] = tuple(five_taps(settings["splice"]))
-    return Options(by_position=units == "position", **settings)
+    reach = _SPLICE[is_lips] if settings["splice"] is None else settings["splice"]
+    settings["splice"] = tuple(five_taps(reach))
+    context = units if units in ("position", "triphone") else ""
+    return Options(context, project_first=is_lips or not settings["lda"], **settings)
 
 
 def _admit(utterance: Utterance, transcripts: Transcripts, timings: Timings | None) -> None:

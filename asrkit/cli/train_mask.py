@@ -3,34 +3,25 @@
 from pathlib import Path
 
 import click
-import numpy as np
 
 from asrkit.archive.masks import save_mask_network
 from asrkit.archive.reader import open_archive
 from asrkit.archive.trained import Trained
 from asrkit.cli import options
-from asrkit.cli.clean_speech import speech_source
+from asrkit.cli.clean_speech import clean_speech
 from asrkit.cli.messages import note, progress
 from asrkit.cli.runner import Run
 from asrkit.cli.spectra import Spectra
 from asrkit.corpus.noises import noise_sources
-from asrkit.errors import AsrkitError
-from asrkit.frontend.mask_training import LESSON_FRAMES, train_mask, training_noise
-from asrkit.utterance import for_each, require_clean
+from asrkit.frontend.augmentation import training_noise
+from asrkit.frontend.mask_training import LESSON_FRAMES, train_mask
 
 _LAYERS = 3
-_MIN_SECONDS = 0.1
 
 
 @click.command()
 @options.archive_input
-@click.option(
-    "--noise",
-    "noises",
-    multiple=True,
-    metavar="FILE|FOLDER",
-    help="Recordings of noise to train on, besides invented noises and babble of IN. Repeatable.",
-)
+@options.training_noises
 @click.option(
     "--lessons",
     default=1200,
@@ -56,19 +47,9 @@ def command(
     """
     run.protect(map(Path, noises))
     with open_archive(source) as archive:
-        archive.require("audio")
+        speech = clean_speech(run, archive)
         spectra = Spectra(archive)
         recorded = list(noise_sources(noises, spectra.spectrum.rate).values())
-        usable = []
-        for rows in archive.batches():
-            batch = archive.read(rows)
-            seconds = np.diff(archive.offsets("audio", rows)) / spectra.spectrum.rate
-            for row, utterance, length in zip(rows, batch, seconds.tolist(), strict=True):
-                utterance.idle = length < _MIN_SECONDS
-                run.settle(for_each([utterance], require_clean))
-                usable += [row] * (not (utterance.skipped or utterance.idle))
-        run.require_some()
-        speech = speech_source(archive, np.array(usable))
         note(f"training for {lessons:,} lessons")
         with progress(lessons) as advance:
             network = train_mask(

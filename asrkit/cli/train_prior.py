@@ -30,8 +30,8 @@ _FRAMES_PER_GAUSSIAN = 50
     "--gaussians",
     default=1024,
     type=click.IntRange(0, 1 << 14),
-    help=f"The mixture's most, with {_FRAMES_PER_GAUSSIAN} frames each at least. 0 leaves it out, which "
-    "is much quicker and enough for the methods joint and clip.",
+    help=f"The mixture's most, with {_FRAMES_PER_GAUSSIAN} frames each at least. 0 leaves it "
+    "out, which is much quicker and enough for the methods joint and clip.",
 )
 @click.option(
     "--splice",

@@ -1,14 +1,16 @@
 """An archive as `train-hmm` reads it: screened once, then streamed on every pass."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 
 from asrkit.archive.reader import Archive
 from asrkit.arrays import Array, offsets_of, split_at
+from asrkit.cli.adapting import Groups
 from asrkit.cli.runner import Run
 from asrkit.cli.timings import Timings
 from asrkit.cli.transcripts import Transcripts
@@ -67,5 +69,41 @@ class TrainingData:
             return [None] * (len(rows) - len(self._dropped[rows]))
         return list(map(self._timings.of, self._kept(rows, self._archive.read(rows))))
 
+    def utterances(self, batch: int) -> list[tuple[int, Utterance]]:
+        """The batch's rows in the archive, and their metadata."""
+        rows = self._batches[batch]
+        return self._kept(rows, zip(rows, self._archive.read(rows), strict=True))
+
+    @property
+    def copies(self) -> float:
+        """How many copies of each recording there are, on average."""
+        sources = (self._kept(rows, self._archive.column("source", rows)) for rows in self._batches)
+        counts = Counter(chain.from_iterable(sources))
+        return counts.total() / len(counts)
+
     def _kept(self, rows: range, items: Iterable[Item]) -> list[Item]:
         return [item for i, item in enumerate(items) if i not in self._dropped[rows]]
+
+
+class TrainingSpeakers:
+    """The speakers of some training data, each in each condition."""
+
+    def __init__(self, archive: Archive, data: TrainingData) -> None:
+        self._archive, self._data = archive, data
+        rows = chain.from_iterable(map(data.utterances, range(len(data))))
+        self._groups = Groups(archive, rows)
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    def sample(self, group: int) -> list[tuple[Array, list[str]]]:
+        """Enough of a group's utterances to adapt to: their features and their words."""
+        rows = self._groups.rows(group)
+        texts = (self._archive.column("text", range(row, row + 1))[0] for row in rows)
+        return list(
+            zip(map(self._groups.features, rows), map(self._data.split, texts), strict=True)
+        )
+
+    def groups(self, batch: int) -> list[int | None]:
+        """The group of each of a batch's utterances; None if its speaker is unknown."""
+        return [self._groups.of(utterance) for _, utterance in self._data.utterances(batch)]

@@ -7,7 +7,7 @@ from asrkit.archive.reader import Archive
 from asrkit.cli.messages import counted
 from asrkit.errors import AsrkitError, some_of
 from asrkit.hmm.lexicon import SILENCE, Lexicon
-from asrkit.text import phone_word, syllables_of, words_of
+from asrkit.text import phone_word, syllables_of, word_key, words_of
 from asrkit.utterance import Utterance
 
 
@@ -57,14 +57,21 @@ class Transcripts:
             )
         return [word for word in first_use if not self._lacks(word)]
 
+    def keys(self, utterance: Utterance) -> list[str]:
+        """An utterance's words, known or not, in the form in which they are compared."""
+        return list(map(word_key, self._said(utterance)))
+
     def words(self, utterance: Utterance) -> list[str]:
         """An utterance's words, all of them known."""
-        if not utterance.has_text:
-            raise AsrkitError("it has no transcript. Add one.")
-        words = self.split(utterance.text)
+        words = self._said(utterance)
         if missing := dict.fromkeys(filter(self._lacks, words)):
             raise AsrkitError(f"{self._lexicon_name} lacks {some_of(missing)}. {self._remedy}")
         return words
+
+    def _said(self, utterance: Utterance) -> list[str]:
+        if not utterance.has_text:
+            raise AsrkitError("it has no transcript. Add one.")
+        return self.split(utterance.text)
 
     def _lacks(self, word: str) -> bool:
         return self._lexicon is not None and word not in self._lexicon

@@ -60,7 +60,7 @@ def command(
             errors = np.zeros(grid.shape)
 
             def step(utterance: Utterance) -> None:
-                reference = list(map(word_key, transcripts.split(transcripts.text(utterance))))
+                reference = transcripts.keys(utterance)
                 sentences = grid.decode(utterance.streams["features"], adaptations.of(utterance))
                 wrong = [sum(count_errors(reference, list(map(word_key, s)))) for s in sentences]
                 errors[:] += np.reshape(wrong, grid.shape)

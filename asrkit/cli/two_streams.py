@@ -1,6 +1,7 @@
 """What `fuse` and `train-fusion` share: audio features joined to lip features, with both models."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -88,7 +89,7 @@ class TwoStreams:
         grammar = chosen.grammar
         self.network = read_grammar(grammar) if grammar else word_loop(self.models[0].vocabulary)
         self._decoders = [
-            make_decoder(model, path, self.network)
+            make_decoder(model, path, self.network, beam=math.inf)
             for model, path in zip(self.models, paths, strict=True)
         ]
 

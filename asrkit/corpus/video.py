@@ -138,9 +138,7 @@ def _opened(path: Path) -> Iterator[av.container.InputContainer]:
         # A playlist under a video's name must not make FFmpeg open other files or addresses.
         with (
             path.open("rb") as raw,
-            av.open(
-                raw, "r", options={"protocol_whitelist": "none"}, metadata_errors="replace"
-            ) as file,
+            av.open(raw, "r", options={"protocol_whitelist": "none"}) as file,
         ):
             yield file
     except av.FFmpegError as error:

@@ -17,7 +17,7 @@ def invented_noise(rng: np.random.Generator, samples: int, *, rate: int) -> Arra
         carrier = _tone(rng, samples, rate) if rng.random() < 0.35 else white_noise(rng, samples)
         sound = recoloured(carrier, rng, rate=rate, decibels=12) * _envelope(rng, samples, rate)
         parts.append(sound * np.float32(10 ** rng.uniform(-0.7, 0) / (power(sound) + 1e-20) ** 0.5))
-    return np.sum(parts, axis=0, dtype=np.float32)
+    return np.asarray(np.sum(parts, axis=0), np.float32)
 
 
 def varied(draw: NoiseSource, rng: np.random.Generator, samples: int, *, rate: int) -> Array:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from asrkit.arrays import Array, fingerprint, spliced
-from asrkit.frontend.prior import speech_level
 from asrkit.frontend.perceptron import Perceptron
+from asrkit.frontend.prior import speech_level
 
 OFFSETS = np.array([-14, -9, -6, -4, -2, -1, 0, 1, 2, 4, 6, 9, 14])
 LEAST_SHARE = 0.003
@@ -37,7 +37,8 @@ class MaskNetwork:
     def __call__(self, logmel: Array) -> Array:
         """A soft mask, from LEAST_SHARE to 1, with the log-mel's shape: (frames, bands)."""
         parts = [self.network(mask_inputs(logmel, rows)) for rows in segments(len(logmel))]
-        return np.clip(np.exp(np.minimum(np.concatenate(parts), 0) / _TARGET_SCALE), LEAST_SHARE, 1)
+        shares = np.exp(np.minimum(np.concatenate(parts), 0) / _TARGET_SCALE)
+        return np.asarray(np.maximum(shares, LEAST_SHARE))
 
 
 def segments(frames: int) -> list[Array]:
@@ -63,7 +64,7 @@ def mask_inputs(logmel: Array, segment: Array, chosen: Array | None = None) -> A
 
 def mask_targets(noisy: Array, clean: Array) -> Array:
     """The scaled log of the gain that would restore each cell, from both log-mels."""
-    return np.clip(clean - noisy, math.log(LEAST_SHARE), 0) * np.float32(_TARGET_SCALE)
+    return np.asarray(np.clip(clean - noisy, math.log(LEAST_SHARE), 0) * np.float32(_TARGET_SCALE))
 
 
 def apply_gain(logmel: Array, mask: Array) -> Array:

@@ -1,20 +1,16 @@
 """Training a mask network on clean speech that is mixed with noise anew for every lesson."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-import soxr
 
 from asrkit.arrays import Array
-from asrkit.frontend.invented_noise import invented_noise, varied
+from asrkit.frontend.augmentation import SpeechSource, at_speed, without_outer_pauses
 from asrkit.frontend.learned_mask import MaskNetwork, mask_inputs, mask_targets
-from asrkit.frontend.mixing import NoiseSource, excerpt, mix, power, seeded, white_noise
+from asrkit.frontend.mixing import NoiseSource, excerpt, mix, power, seeded
 from asrkit.frontend.perceptron import Lesson, train_perceptron
 from asrkit.frontend.spectrum import Spectrum, log_mel
-
-# Draws a clean recording.
-SpeechSource = Callable[[np.random.Generator], Array]
 
 LESSON_FRAMES = 4096
 _USED_SHARE = 0.6  # of a mixture's frames; neighbours teach little more than one of them
@@ -22,23 +18,6 @@ _MAX_SECONDS = 8
 _SNRS = (-5.0, 23.0)  # dB
 _SPEEDS = (0.88, 1.12)
 _CLEAN_SHARE, _TRIMMED_SHARE = 0.1, 0.2
-_INVENTED_SHARE, _WHITE_SHARE, _BABBLE_SHARE = 0.3, 0.05, 0.1  # the rest is the given noises
-
-
-def training_noise(speech: SpeechSource, recorded: Sequence[NoiseSource], rate: int) -> NoiseSource:
-    """Every kind of noise to train on: variations of those given, invented ones, and babble."""
-    invented = partial(invented_noise, rate=rate)
-    given = [partial(varied, draw, rate=rate) for draw in recorded] or [invented]
-    sources: list[NoiseSource] = [invented, white_noise, partial(babble, speech), *given]
-    shares = [_INVENTED_SHARE, _WHITE_SHARE, _BABBLE_SHARE]
-    shares += [(1 - sum(shares)) / len(given)] * len(given)
-    return lambda rng, samples: sources[rng.choice(len(sources), p=shares)](rng, samples)
-
-
-def babble(speech: SpeechSource, rng: np.random.Generator, samples: int) -> Array:
-    """Several recordings at once, at equal levels."""
-    talkers = (excerpt(speech(rng), rng, samples) for _ in range(rng.integers(4, 10)))
-    return np.sum([x / np.float32(power(x) + 1e-20) ** 0.5 for x in talkers], axis=0)
 
 
 def train_mask(
@@ -76,20 +55,16 @@ def _examples(
 ) -> tuple[Array, Array]:
     """Inputs and targets from one recording, as another talker might say it in some noise."""
     audio = excerpt(audio, rng, min(len(audio), _MAX_SECONDS * spectrum.rate))
-    audio = soxr.resample(audio, rng.uniform(*_SPEEDS), 1, "LQ")
+    audio = at_speed(audio, rng.uniform(*_SPEEDS))
+    if rng.random() < _TRIMMED_SHARE:
+        audio = audio[without_outer_pauses(audio, spectrum.rate)]
     noisy = clean = log_mel(audio, spectrum)
     if rng.random() > _CLEAN_SHARE and len(audio) > spectrum.width:
         added = noise(rng, len(audio))
         if power(audio) and power(added):
             noisy = log_mel(mix(audio, added, [rng.uniform(*_SNRS)])[0][0], spectrum)
-    kept = np.arange(len(clean))
-    if rng.random() < _TRIMMED_SHARE:
-        level = clean.mean(axis=1)
-        loud = np.flatnonzero(level >= level.min() + 0.3 * np.ptp(level))
-        kept = kept[loud[0] : loud[-1] + 1]
-    clean, noisy = clean[kept], noisy[kept]
-    chosen = rng.permutation(len(kept))[: 1 + int(_USED_SHARE * len(kept))]
+    chosen = rng.permutation(len(clean))[: 1 + int(_USED_SHARE * len(clean))]
     bands = np.linspace(0, 4, spectrum.bands)
     microphone = np.interp(bands, range(5), rng.normal(0, 0.5, 5)).astype(np.float32)
-    inputs = mask_inputs(noisy + microphone, np.arange(len(kept)), chosen)
+    inputs = mask_inputs(noisy + microphone, np.arange(len(clean)), chosen)
     return inputs, mask_targets(noisy[chosen], clean[chosen])

@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.errors import AsrkitError
+from asrkit.hmm.lexicon import Lexicon
 from asrkit.hmm.network import EMPTY, Arc, Network
 from asrkit.text import numbered_lines, word_key
 
@@ -105,7 +106,7 @@ def arpa_lines(model: LanguageModel) -> Iterator[str]:
     yield "\n\\end\\"
 
 
-def ngram_network(model: LanguageModel, known: Container[str]) -> Network:
+def ngram_network(model: LanguageModel, known: Lexicon) -> Network:
     """The sentences of `known` words, with a node for each history that something continues.
 
     All n-grams that lead to one history share one copy of their last word. Backing off is an empty

@@ -31,6 +31,7 @@ class Adapted:
     def __init__(self, corpus: Corpus, speakers: Speakers, transforms: list[Transform]) -> None:
         self._corpus, self._speakers, self._transforms = corpus, speakers, transforms
         self._maps: list[Array | None] = [None] * len(speakers)
+        self._groups = list(map(speakers.groups, range(len(corpus))))
 
     def readapt(self, model: Model, jobs: int) -> None:
         """Estimate every map anew, for a model that has no transforms of its own."""
@@ -52,7 +53,7 @@ class Adapted:
 
     def features(self, batch: int) -> tuple[Array, Array]:
         frames, offsets = self._corpus.features(batch)
-        pairs = zip(split_at(frames, offsets), self._speakers.groups(batch), strict=True)
+        pairs = zip(split_at(frames, offsets), self._groups[batch], strict=True)
         parts = [adapted(x, None if group is None else self._maps[group]) for x, group in pairs]
         return np.concatenate(parts), offsets
 

@@ -55,7 +55,7 @@ class Backwards:
         self._columns[graph.mixtures] = np.arange(len(graph.mixtures))
         self.template = cache(self._template)
 
-    def _template(self, word: int) -> tuple[Array, ...]:
+    def _template(self, word: int) -> tuple[Array, Array, Array, Array, Array, Array]:
         """A word's arguments for `_step_back`."""
         every = self.spelled.vocabulary.templates
         nodes, links = (slice(*x[word : word + 2]) for x in (every.first_node, every.first_arc))

@@ -9,7 +9,7 @@ LEXICON = $(AN4)/etc/an4.dic
 IMPORTED = $(WORK)/an4
 penalties = 20 32 45
 spans = 0 1 2
-SYSTEMS = $(penalties:%=baseline-penalty-%) $(penalties:%=paper-penalty-%) \
+SYSTEMS ?= $(penalties:%=baseline-penalty-%) $(penalties:%=paper-penalty-%) \
   $(spans:%=joint-span-%) $(spans:%=clip-span-%) paper-recursion no-quiet-margin
 include $(rules)
 include $(here)corpus.mk

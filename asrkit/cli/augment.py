@@ -1,0 +1,96 @@
+"""`asrkit augment`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from asrkit.archive.reader import BATCH_SECONDS, open_archive
+from asrkit.cli import options
+from asrkit.cli.clean_speech import clean_speech
+from asrkit.cli.options import Number
+from asrkit.cli.runner import Run
+from asrkit.cli.snrs import Snr
+from asrkit.corpus.noises import noise_sources
+from asrkit.frontend.augmentation import at_speed, training_noise, without_outer_pauses
+from asrkit.frontend.mixing import NoiseSource, mix, power, seeded
+from asrkit.utterance import Batch, Utterance
+
+_CLEAN_EVERY = 4  # copies
+_SNRS = Snr(0, 20)
+_TRIMMED_SHARE = 0.25
+
+
+@click.command()
+@options.archive_input
+@options.training_noises
+@click.option(
+    "--copies",
+    default=8,
+    type=click.IntRange(2, 100),
+    help=f"Of each utterance, with the original. One in {_CLEAN_EVERY} stays clean.",
+)
+@click.option(
+    "--speed",
+    default=0.1,
+    type=Number(0, 0.3),
+    help="The largest share by which a copy is faster or slower; 0 keeps all times as they are.",
+)
+@options.seed
+@options.stage(keep=False)
+def command(
+    run: Run, source: Path | None, noises: tuple[str, ...], copies: int, speed: float, seed: int
+) -> None:
+    """Make a multi-condition training set from clean speech.
+
+    Each copy of a speaker is a new one, with a speed and pitch of their own. Its noise is drawn
+    anew for each utterance, at 0 to 20 dB. Ids and speakers gain a suffix such as -copy2.
+
+    \b
+    Example:
+      asrkit augment train.h5 --noise noises/ -o multi.h5
+    """
+    run.protect(map(Path, noises))
+    with open_archive(source) as archive:
+        stream = archive.schema.streams[archive.require("audio")]
+        rate = int(stream.rate)
+        recorded = list(noise_sources(noises, rate).values())
+        noise = training_noise(clean_speech(run, archive), recorded, rate)
+        run.done = run.idle = run.failed = run.skipped_before = 0
+
+        def work(rows: range) -> Batch:
+            originals = archive.read(rows, needs=["audio"])
+            return [
+                _copy(original, number, noise, rate, speed, seed) if number else original
+                for original in originals
+                if not original.noise
+                for number in range(copies)
+            ]
+
+        schema = replace(archive.schema, streams={"audio": stream}, measures=())
+        tasks = archive.batches(BATCH_SECONDS / copies)
+        run.write(schema, run.provenance(archive.provenance), work, tasks, len(archive))
+
+
+def _copy(
+    original: Utterance, number: int, noise: NoiseSource, rate: int, speed: float, seed: int
+) -> Utterance:
+    suffix = f"-copy{number}"
+    speaker = original.speaker and original.speaker + suffix
+    copy = replace(original, id=original.id + suffix, speaker=speaker, streams={}, video="")
+    if original.skipped or original.idle:
+        return copy
+    audio, rng = original.streams["audio"], seeded(seed, copy.id)
+    if speed:
+        audio = at_speed(audio, 1 + seeded(seed, speaker or copy.id).uniform(-speed, speed))
+    kept = slice(None)
+    if speed and rng.random() < _TRIMMED_SHARE:
+        kept = without_outer_pauses(audio, rate)
+    added = noise(rng, len(audio)) if number % _CLEAN_EVERY else audio[:0]
+    if len(added) and power(audio) and power(added):
+        copy.noise, copy.snr_label = "varied", str(_SNRS)
+        copy.snr = rng.uniform(_SNRS.low, _SNRS.high)
+        ((audio, copy.gain),) = mix(audio, added, [copy.snr])
+    copy.streams["audio"] = audio[kept]
+    copy.seconds = len(audio[kept]) / rate
+    return copy
