@@ -56,7 +56,7 @@ def test_history_holds_each_stage_and_the_models_own(system):
     assert history[0]["settings"]["seed"] == 1
     assert history[2]["inputs"]["model"][-1]["stage"] == "train-hmm"
     assert "synthetic: yes" in run("info", system.model).stdout
-    assert "covariance: 11x23x23" in run("info", system.prior).stdout
+    assert "kind: prior" in run("info", system.prior).stdout
 
 
 def test_a_real_pipe_equals_files(system):

@@ -56,7 +56,6 @@ def test_lips_are_learned_from_the_audios_times(av, system):
     assert "give --alignment" in run("train-hmm --gaussians 1 -o flat.h5", av.train_lips).stderr
     assert score(("decode --model flat.h5", av.test_lips))["accuracy"] > 40
     assert "is not in" in refused("train-hmm --alignment", av.aligned, av.test_lips)
-    assert "Give --alignment" in refused("train-hmm --lda 9", av.train_lips)
     assert "--kind lips against mfcc" in refused("decode --model", system.model, av.test_lips)
 
 

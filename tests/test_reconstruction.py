@@ -190,9 +190,8 @@ def test_vts_needs_no_mask_and_its_passes_near_the_clean_speech(system):
         score("subset out.h5", *recognise)["wer"]
         < 0.5 * score(("subset", system.noisy), *recognise)["wer"]
     )
-    assert "--method covariance" in refused(
-        "reconstruct --prior mixture.h5 --method joint", system.masked
-    )
+    run("train-prior --gaussians 0 -o plain.h5", system.train)
+    assert "no mixture" in refused("reconstruct --prior plain.h5 --method vts", system.noisy)
     odd = corpus_of({"sample": hiss(1), "zeros": np.zeros(9000), "long": hiss(200_000)})
     run("reconstruct --prior mixture.h5 -o odd.h5", odd)
     assert all(np.isfinite(u.streams["restored"]).all() for u in load("odd.h5").values())

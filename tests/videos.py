@@ -30,8 +30,8 @@ def write_clip(path, frames, audio=None, *, times=None, rate=16000, codecs=("ffv
     times = np.arange(len(frames)) / 25 if times is None else times
     with av.open(str(path), "w") as file:
         picture = file.add_stream(codecs[0], 25, bit_rate=4_000_000)
-        picture.height, picture.width = frames.shape[1:]
-        picture.pix_fmt = "gray" if codecs[0] == "ffv1" else "yuv420p"
+        picture.codec_context.height, picture.codec_context.width = frames.shape[1:]
+        picture.codec_context.pix_fmt = "gray" if codecs[0] == "ffv1" else "yuv420p"
         base = Fraction(1, 1000 if codecs[0] == "ffv1" else 25)
         picture.codec_context.time_base = base
         if audio is not None:

@@ -94,7 +94,8 @@ def write_pictures(path: Path, frames: Array, rate: float) -> None:
     """Write grey frames, (frames, height, width), losslessly to a Matroska file."""
     with av.open(path, "w") as file:
         stream = file.add_stream("ffv1", round(rate))
-        stream.height, stream.width, stream.pix_fmt = frames.shape[1], frames.shape[2], "gray"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = frames.shape[1], frames.shape[2], "gray"
         for picture in frames:
             file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
         file.mux(stream.encode())

@@ -10,6 +10,10 @@ from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
 from asrkit.frontend.masks import NATS_PER_DB
 
+_OUTER_PAUSE_FRAMES = 40  # before and after the speech together, in a recording that is not trimmed
+_QUIET_SHARE = 0.1  # of the frames, whose mean stands for a pause
+_LOUD_SHARE = 0.3  # of the way from that level to the speech's, above which a frame is no pause
+
 
 @dataclass(frozen=True)
 class Features:
@@ -28,7 +32,7 @@ class Features:
             power = np.exp(logmel)
             logmel = np.log(power + self.band_floor * power.mean(axis=0))
         if self.remove_mean:
-            logmel = logmel - logmel.mean(axis=0)
+            logmel = logmel - mean_frame(logmel)
         if self.kind == "mfcc":
             logmel = logmel @ _cosine_basis(logmel.shape[1], self.cepstra, self.lifter)
         return with_deltas(logmel, self.deltas)
@@ -43,6 +47,20 @@ class Features:
         """The settings that have an effect."""
         idle = () if self.kind == "mfcc" else ("cepstra", "lifter")
         return {name: value for name, value in asdict(self).items() if name not in idle}
+
+
+def mean_frame(logmel: Array) -> Array:
+    """The mean, (bands,), as it would be with the usual pauses before and after the speech.
+
+    Trimming them off would otherwise shift every feature.
+    """
+    level = logmel @ np.ones(logmel.shape[1], np.float32)
+    order = np.argsort(level, kind="stable")
+    quiet = logmel[order[: 1 + int(_QUIET_SHARE * len(order))]].mean(axis=0)
+    low, high = quiet.sum(), level[order[int(0.95 * (len(order) - 1))]]
+    loud = level >= low + _LOUD_SHARE * (high - low)
+    missing = max(0, _OUTER_PAUSE_FRAMES - int(loud.argmax() + loud[::-1].argmax()))
+    return np.asarray((logmel.sum(axis=0) + missing * quiet) / (len(logmel) + missing))
 
 
 def frame_levels(features: Array, settings: dict[str, Any]) -> Array:

@@ -4,6 +4,8 @@ include $(here)../common.mk
 
 AN4 = $(CORPORA)/an4
 LEXICON = $(AN4)/etc/an4.dic
+TRAIN_OPTIONS ?= --lda 40
+TRAIN_NOISES ?= $(wildcard $(CORPORA)/noise/train)
 include $(rules)
 include $(here)corpus.mk
 

@@ -6,6 +6,7 @@ include $(here)../common.mk
 FOLD ?= 0
 AN4 = $(CORPORA)/an4
 LEXICON = $(AN4)/etc/an4.dic
+TRAIN_OPTIONS ?= --lda 40
 IMPORTED = $(WORK)/an4
 penalties = 20 32 45
 spans = 0 1 2

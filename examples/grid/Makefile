@@ -8,6 +8,8 @@ babble = $(firstword $(wildcard $(CORPORA)/noise/$(1)/babble) $(WORK)/noise/$(1)
 NOISES ?= white $(call babble,test)
 DEV_NOISES ?= white $(call babble,train)
 SNRS ?= clean,15,10,5,0,-5,-10,-15
+TRAIN_NOISES ?= $(wildcard $(CORPORA)/noise/train) $(call babble,train)
+WITH_LIPS = yes
 SYSTEMS ?= audio video fixed adaptive
 SPECTRUM_OPTIONS ?= --window hann
 # Chosen on the development set: they make the clean-trained audio last longer in noise.
