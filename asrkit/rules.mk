@@ -8,7 +8,9 @@ SNRS ?= clean,20,15,10,5,0
 DEV_NOISES ?= white pink
 DEV_SNRS ?= clean,15,10,5,0,-5,-10,-15
 SYSTEMS ?= baseline paper
-BEST_TRAIN_OPTIONS ?= $(if $(LEXICON),--units triphone) --lda 40 --sat --gaussians 8
+ADAPTED_TRAIN_OPTIONS ?= --lda 40 --sat
+BEST_TRAIN_OPTIONS ?= $(if $(LEXICON),--units triphone) --lda 40 --sat --gaussians 8 --network
+BEST_FUSION_OPTIONS ?= --caution 0.05
 
 # make 3.81 has no .SHELLFLAGS.
 SHELL := /usr/bin/env bash -o pipefail
@@ -109,14 +111,14 @@ $(WORK)/$(1).h5: $(or $(3),$(WORK)/train.features.h5) $(call depends,model-$(1),
 	$$(ASRKIT) train-hmm $$< $(addprefix --lexicon ,$(LEXICON)) $(2) -o $$@
 endef
 
-# $(eval $(call system,NAME,STAGES,DECODE OPTIONS)) decodes any $(WORK)/data/SET.h5 into
-# $(WORK)/NAME/SET.hyp.h5. STAGES, joined by |, enhance the log-mel and may be empty.
-front_end = $(if $(strip $(1)),$(1) |) featurize $(FEATURE_OPTIONS)
-chain = $(front_end) | decode $(2)
+# $(eval $(call system,NAME,STAGES,DECODE OPTIONS,FEATURE OPTIONS)) decodes any $(WORK)/data/SET.h5
+# into $(WORK)/NAME/SET.hyp.h5. STAGES, joined by |, enhance the log-mel and may be empty.
+front_end = $(if $(strip $(1)),$(1) |) featurize $(or $(2),$(FEATURE_OPTIONS))
+chain = $(call front_end,$(1),$(3)) | decode $(2)
 piped = $(ASRKIT) $(subst |,| $(ASRKIT),$(strip $(1)))
 define system
-$(WORK)/$(1)/%.hyp.h5: $(WORK)/logmel/%.h5 $(call depends,system-$(1),$(call chain,$(2),$(3)))
-	< $$< $(call piped,$(call chain,$(2),$(3))) -o $$@
+$(WORK)/$(1)/%.hyp.h5: $(WORK)/logmel/%.h5 $(call depends,system-$(1),$(call chain,$(2),$(3),$(4)))
+	< $$< $(call piped,$(call chain,$(2),$(3),$(4))) -o $$@
 .PRECIOUS: $(WORK)/$(1)/%.hyp.h5
 endef
 
@@ -131,20 +133,25 @@ skip_bad = $(filter --skip-bad,$(TRAIN_OPTIONS))
 $(eval $(call model,am,$(TRAIN_OPTIONS)))
 $(eval $(call system,baseline,,$(decoding)))
 $(eval $(call system,paper,$(paper_stages),$(decoding)))
-$(eval $(call system,vts,$(vts_stages),$(decoding)))
-$(eval $(call system,learned,$(learned_stages),$(decoding)))
+
+# The best that clean training speech alone gives, with and without a front end.
+best_language = $(or $(strip $(language)),--lm $(WORK)/lm.arpa) $(DECODE_OPTIONS)
+adapted_decoding = --model $(WORK)/adapted-am.h5 $(best_language)
+$(eval $(call model,adapted-am,$(ADAPTED_TRAIN_OPTIONS) $(skip_bad)))
+$(eval $(call system,adapted,,$(adapted_decoding)))
+$(eval $(call system,vts,$(vts_stages),$(adapted_decoding)))
+$(eval $(call system,learned,$(learned_stages),$(adapted_decoding)))
 
 # The best system: a recogniser that is trained on what the learned mask leaves of varied noise.
 multi = augment $(addprefix --noise ,$(TRAIN_NOISES)) $(AUGMENT_OPTIONS) $(skip_bad) | \
   $(if $(SPECTRUM_OPTIONS),featurize --kind logmel $(SPECTRUM_OPTIONS) |) \
-  $(call front_end,$(learned_stages))
+  $(call front_end,$(learned_stages),$(BEST_FEATURE_OPTIONS))
 $(WORK)/multi.features.h5: $(WORK)/train.h5 $(call depends,multi,$(multi))
 	< $< $(call piped,$(multi)) -o $@
 
-best_language = $(or $(strip $(language)),--lm $(WORK)/lm.arpa)
-best_decoding = --model $(WORK)/best-am.h5 $(best_language) $(BEST_DECODE_OPTIONS)
+best_decoding = --model $(WORK)/best-am.h5 $(best_language)
 $(eval $(call model,best-am,$(BEST_TRAIN_OPTIONS) $(skip_bad),$(WORK)/multi.features.h5))
-$(eval $(call system,best$(if $(WITH_LIPS),-audio),$(learned_stages),$(best_decoding)))
+$(eval $(call system,best$(if $(WITH_LIPS),-audio),$(learned_stages),$(best_decoding),$(BEST_FEATURE_OPTIONS)))
 
 # The audio-visual systems. An utterance whose video has gone is still answered from its sound.
 lips = $(ASRKIT) featurize $< --kind lips $(LIP_OPTIONS) --skip-bad -o $@
@@ -157,14 +164,15 @@ $(WORK)/train.lips.h5: $(WORK)/train.h5 $(lip_stamp)
 $(WORK)/lips/%.h5: $(WORK)/data/%.h5 $(lip_stamp)
 	$(lips)
 
-# $(eval $(call listening,MODEL,STAGES)): features for a model, in $(WORK)/features/MODEL.
+# $(eval $(call listening,MODEL,STAGES,FEATURE OPTIONS)) makes $(WORK)/features/MODEL/SET.h5.
 define listening
-$(WORK)/features/$(1)/%.h5: $(WORK)/logmel/%.h5 $(call depends,features-$(1),$(call front_end,$(2)))
-	< $$< $(call piped,$(call front_end,$(2))) -o $$@
+$(WORK)/features/$(1)/%.h5: $(WORK)/logmel/%.h5 \
+    $(call depends,features-$(1),$(call front_end,$(2),$(3)))
+	< $$< $(call piped,$(call front_end,$(2),$(3))) -o $$@
 .PRECIOUS: $(WORK)/features/$(1)/%.h5
 endef
 $(eval $(call listening,am,$(AUDIO_STAGES)))
-$(eval $(call listening,best-am,$(learned_stages)))
+$(eval $(call listening,best-am,$(learned_stages),$(BEST_FEATURE_OPTIONS)))
 
 $(WORK)/audio/%.hyp.h5: $(WORK)/features/am/%.h5 $(call depends,system-audio,$(decoding))
 	$(ASRKIT) decode $< $(decoding) -o $@
@@ -205,7 +213,7 @@ video_training = --alignment $(WORK)/train.aligned.h5 $(VIDEO_TRAIN_OPTIONS)
 $(eval $(call model,vm,$(video_training),$(WORK)/train.lips.h5))
 $(eval $(call fusion,fixed,--weight 0.5))
 $(eval $(call adaptive,adaptive,$(TRAIN_FUSION_OPTIONS)))
-$(if $(WITH_LIPS),$(eval $(call adaptive,best,$(TRAIN_FUSION_OPTIONS),best-am)))
+$(if $(WITH_LIPS),$(eval $(call adaptive,best,$(BEST_FUSION_OPTIONS),best-am)))
 
 # $(call score,OPTIONS): a command that scores the target's hypotheses, each named for its system.
 hypotheses = $(filter %.hyp.h5,$^)

@@ -51,7 +51,7 @@ def av(system, tmp_path_factory):
 
 
 def test_lips_are_learned_from_the_audios_times(av, system):
-    assert [t.matrix.shape for t in load_model(av.video_model).content.transforms] == [(321, 24)]
+    assert [t.matrix.shape for t in load_model(av.video_model).content.transforms] == [(751, 24)]
     assert score(("decode --model", av.video_model, av.test_lips))["accuracy"] > 80
     assert "give --alignment" in run("train-hmm --gaussians 1 -o flat.h5", av.train_lips).stderr
     assert score(("decode --model flat.h5", av.test_lips))["accuracy"] > 40

@@ -3,24 +3,27 @@
 from pathlib import Path
 
 from asrkit.archive.container import Container, create_container, open_container, reading
-from asrkit.archive.trained import Trained, trained_from, write_front_end
+from asrkit.archive.trained import (
+    Trained,
+    read_perceptron,
+    trained_from,
+    write_front_end,
+    write_perceptron,
+)
 from asrkit.frontend.learned_mask import MaskNetwork
-from asrkit.frontend.perceptron import Perceptron
 
 
 def save_mask_network(path: Path | str | None, trained: Trained[MaskNetwork]) -> None:
     """Write a mask network; None means standard output."""
     with create_container(path, "mask", trained.provenance) as root:
         write_front_end(root, trained.front_end)
-        root.update({f"layers/{i}": x for i, x in enumerate(trained.content.network.layers)})
+        write_perceptron(root, trained.content.network)
 
 
 def read_mask_network(container: Container) -> Trained[MaskNetwork]:
     """The mask network in an open file."""
     with reading(container.name):
-        group = container.root["layers"]
-        layers = tuple(group[str(i)][()] for i in range(len(group)))
-        trained = trained_from(container, MaskNetwork(Perceptron(layers)))
+        trained = trained_from(container, MaskNetwork(read_perceptron(container.root)))
         trained.content.check(trained.front_end.analysis["bands"])
         return trained
 

@@ -8,11 +8,18 @@ from typing import Any
 import numpy as np
 
 from asrkit.archive.container import TEXT, Container, create_container, open_container, reading
-from asrkit.archive.trained import Trained, read_arrays, trained_from, write_front_end
+from asrkit.archive.trained import (
+    Trained,
+    read_arrays,
+    read_perceptron,
+    trained_from,
+    write_front_end,
+    write_perceptron,
+)
 from asrkit.arrays import split_at
 from asrkit.hmm.lexicon import Lexicon
 from asrkit.hmm.mixtures import Mixtures
-from asrkit.hmm.model import Decoding, Model, Unit
+from asrkit.hmm.model import Decoding, Model, StateNetwork, Unit
 from asrkit.hmm.transforms import Transform
 
 
@@ -40,6 +47,10 @@ def save_model(path: Path | str | None, trained: Trained[Model]) -> None:
         root.create_group("mixtures").update(vars(model.mixtures))
         if model.phone_bigram is not None:
             root["phone_bigram"] = model.phone_bigram
+        if network := model.network:
+            group = root.create_group("network")
+            group.update(offsets=network.offsets, gaussian_weight=network.gaussian_weight)
+            write_perceptron(group, network.perceptron)
         transforms = root.create_group("transforms")
         for i, transform in enumerate(model.transforms):
             transforms.create_group(str(i)).update(transform._asdict())
@@ -59,6 +70,10 @@ def read_model(container: Container) -> Trained[Model]:
         phones = (tuple(joined.split("\t")) for joined in strings("lexicon/phones"))
         transforms = (root[f"transforms/{i}"] for i in range(len(root["transforms"])))
         contexts: list[Any] = [tuple(joined.split("\t")) for joined in strings("contexts/phones")]
+        network = None
+        if group := root.get("network"):
+            weight = float(group["gaussian_weight"][()])
+            network = StateNetwork(group["offsets"][()], read_perceptron(group), weight)
         model = Model(
             units=list(map(Unit, strings("units/label"), strings("units/position"), transitions)),
             state_mixture=root["state_mixture"][()],
@@ -69,6 +84,7 @@ def read_model(container: Container) -> Trained[Model]:
             decoding=Decoding(**json.loads(root.attrs["decoding"])),
             transforms=tuple(Transform(**read_arrays(group)) for group in transforms),
             contexts=dict(zip(contexts, root["contexts/unit"][()].tolist(), strict=True)),
+            network=network,
         )
         return trained_from(container, model)
 

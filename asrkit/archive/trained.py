@@ -9,6 +9,7 @@ import h5py
 from asrkit.archive.container import Container, Provenance
 from asrkit.archive.frontend import FrontEnd
 from asrkit.arrays import Array
+from asrkit.frontend.perceptron import Perceptron
 
 Content = TypeVar("Content")
 
@@ -35,6 +36,16 @@ def write_front_end(item: h5py.Group, front_end: FrontEnd) -> None:
 def read_arrays(group: h5py.Group) -> dict[str, Array]:
     """A group's datasets by name."""
     return {name: dataset[()] for name, dataset in group.items()}
+
+
+def write_perceptron(group: h5py.Group, perceptron: Perceptron) -> None:
+    """Store a network's layers in a group."""
+    group.update({f"layers/{i}": layer for i, layer in enumerate(perceptron.layers)})
+
+
+def read_perceptron(group: h5py.Group) -> Perceptron:
+    """The network whose layers a group holds."""
+    return Perceptron(tuple(group[f"layers/{i}"][()] for i in range(len(group["layers"]))))
 
 
 def trained_from(container: Container, content: Content) -> Trained[Content]:

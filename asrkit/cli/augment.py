@@ -10,20 +10,20 @@ from asrkit.cli import options
 from asrkit.cli.clean_speech import clean_speech
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
-from asrkit.cli.snrs import Snr
+from asrkit.cli.snrs import Snr, training_range
 from asrkit.corpus.noises import noise_sources
 from asrkit.frontend.augmentation import at_speed, training_noise, without_outer_pauses
 from asrkit.frontend.mixing import NoiseSource, mix, power, seeded
 from asrkit.utterance import Batch, Utterance
 
 _CLEAN_EVERY = 4  # copies
-_SNRS = Snr(0, 20)
 _TRIMMED_SHARE = 0.25
 
 
 @click.command()
 @options.archive_input
 @options.training_noises
+@training_range("0:20")
 @click.option(
     "--copies",
     default=8,
@@ -39,12 +39,18 @@ _TRIMMED_SHARE = 0.25
 @options.seed
 @options.stage(keep=False)
 def command(
-    run: Run, source: Path | None, noises: tuple[str, ...], copies: int, speed: float, seed: int
+    run: Run,
+    source: Path | None,
+    noises: tuple[str, ...],
+    snr: Snr,
+    copies: int,
+    speed: float,
+    seed: int,
 ) -> None:
     """Make a multi-condition training set from clean speech.
 
-    Each copy of a speaker is a new one, with a speed and pitch of their own. Its noise is drawn
-    anew for each utterance, at 0 to 20 dB. Ids and speakers gain a suffix such as -copy2.
+    Each copy of a speaker is a new one, with a speed and pitch of their own. Its noise
+    and its SNR are drawn anew for each utterance. Ids and speakers gain a suffix such as -copy2.
 
     \b
     Example:
@@ -61,7 +67,7 @@ def command(
         def work(rows: range) -> Batch:
             originals = archive.read(rows, needs=["audio"])
             return [
-                _copy(original, number, noise, rate, speed, seed) if number else original
+                _copy(original, number, noise, snr, rate, speed, seed) if number else original
                 for original in originals
                 if not original.noise
                 for number in range(copies)
@@ -73,7 +79,13 @@ def command(
 
 
 def _copy(
-    original: Utterance, number: int, noise: NoiseSource, rate: int, speed: float, seed: int
+    original: Utterance,
+    number: int,
+    noise: NoiseSource,
+    snr: Snr,
+    rate: int,
+    speed: float,
+    seed: int,
 ) -> Utterance:
     suffix = f"-copy{number}"
     speaker = original.speaker and original.speaker + suffix
@@ -88,8 +100,8 @@ def _copy(
         kept = without_outer_pauses(audio, rate)
     added = noise(rng, len(audio)) if number % _CLEAN_EVERY else audio[:0]
     if len(added) and power(audio) and power(added):
-        copy.noise, copy.snr_label = "varied", str(_SNRS)
-        copy.snr = rng.uniform(_SNRS.low, _SNRS.high)
+        copy.noise, copy.snr_label = "varied", str(snr)
+        copy.snr = rng.uniform(snr.low, snr.high)
         ((audio, copy.gain),) = mix(audio, added, [copy.snr])
     copy.streams["audio"] = audio[kept]
     copy.seconds = len(audio[kept]) / rate

@@ -70,7 +70,7 @@ _LIP_OPTIONS = ("lip_features", "picture")
     "--lip-features",
     default="dct",
     type=click.Choice(["dct", "profiles"]),
-    help="lips: 64 values of the mouth's 2-D DCT, for LDA; or the paper's 32, from two profiles.",
+    help="lips: 150 values of the mouth's 2-D DCT, for LDA; or the paper's 32, from two profiles.",
 )
 @click.option(
     "--picture",

@@ -1,6 +1,7 @@
 """Lists of SNRs on the command line."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,3 +51,21 @@ class SnrList(click.ParamType):  # type: ignore[type-arg]
                 )
             snrs.append(Snr(min(ends), max(ends)))
         return list({str(snr): snr for snr in snrs}.values())
+
+
+def training_range(default: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """The option --snr, as one range to draw from."""
+
+    def only(_ctx: click.Context, _param: click.Parameter, snrs: list[Snr]) -> Snr:
+        if len(snrs) != 1 or snrs[0].low == math.inf:
+            raise click.BadParameter(f"give one range, such as {default}.")
+        return snrs[0]
+
+    return click.option(
+        "--snr",
+        default=default,
+        type=SnrList(),
+        callback=only,
+        metavar="LOW:HIGH",
+        help="The SNRs to draw from, in dB.",
+    )

@@ -9,6 +9,7 @@ from asrkit.archive.policies import FittedPolicy, save_policy
 from asrkit.archive.trained import Trained
 from asrkit.arrays import Array
 from asrkit.cli import options
+from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.transcripts import Transcripts
 from asrkit.cli.two_streams import StreamOptions, TwoStreams, open_streams, stream_options
@@ -35,9 +36,18 @@ from asrkit.utterance import Batch, Utterance, for_each
     type=click.IntRange(1, 100),
     help="Levels of reliability, each with its own weight. nn has none.",
 )
+@click.option(
+    "--caution",
+    default=0.16,
+    type=Number(0, 10),
+    help="Errors charged to each utterance for trusting the audio, since in a noise that IN lacks "
+    "the lips are safer. A model that was trained on varied noise needs little.",
+)
 @options.seed
 @options.stage(keep=False)
-def command(run: Run, chosen: StreamOptions, method: str, levels: int, seed: int) -> None:
+def command(
+    run: Run, chosen: StreamOptions, method: str, levels: int, caution: float, seed: int
+) -> None:
     """Learn what weight the video deserves, from transcribed development speech.
 
     IN holds its audio features, from clean to very noisy. Neither model should have been trained
@@ -51,7 +61,7 @@ def command(run: Run, chosen: StreamOptions, method: str, levels: int, seed: int
         trials = list(_trials(run, streams, method))
     run.require_some()
     cues, errors = np.hsplit(np.concatenate(trials), [len(Cues._fields)])
-    policy = train_policy(method, cues, errors, levels=levels, seed=seed)
+    policy = train_policy(method, cues, errors, levels=levels, caution=caution, seed=seed)
     provenance = run.provenance(streams.audio.provenance, **streams.inputs)
     fitted = FittedPolicy(policy, streams.fingerprint)
     save_policy(run.output, Trained(fitted, streams.features.front_end, provenance))

@@ -77,6 +77,11 @@ _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
     help="Train on speakers adapted by fMLLR. `decode` then adapts to new ones too.",
 )
 @click.option(
+    "--network",
+    is_flag=True,
+    help="Also train a small network to score the states. It takes up to a few minutes more.",
+)
+@click.option(
     "--silence/--no-silence",
     default=None,
     help="Allow pauses around every word.  [default: yes, unless phone labels mark them]",
@@ -191,7 +196,14 @@ def command(
                 advance(1)
 
             model = train(
-                model, data, aligner, plan, speakers=speakers, jobs=run.jobs, report=report
+                model,
+                data,
+                aligner,
+                plan,
+                speakers=speakers,
+                jobs=run.jobs,
+                report=report,
+                report_lesson=_report_lesson,
             )
 
     if lexicon and (unusable := len(lexicon) - len(model.lexicon)):
@@ -205,6 +217,11 @@ def command(
     model = replace(model, decoding=decoding)
     save_model(run.output, Trained(model, stream.front_end, provenance))
     run.finish(provenance, f"{len(model.mixtures):,} mixtures")
+
+
+def _report_lesson(number: int, total: int) -> None:
+    if number % 100 == 0 or number == total:
+        note(f"network: lesson {number} of {total}")
 
 
 def _plan(stream: Stream, units: str, settings: dict[str, Any], *, aligned: bool) -> Options:

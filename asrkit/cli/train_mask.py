@@ -11,10 +11,12 @@ from asrkit.cli import options
 from asrkit.cli.clean_speech import clean_speech
 from asrkit.cli.messages import note, progress
 from asrkit.cli.runner import Run
+from asrkit.cli.snrs import Snr, training_range
 from asrkit.cli.spectra import Spectra
 from asrkit.corpus.noises import noise_sources
 from asrkit.frontend.augmentation import training_noise
-from asrkit.frontend.mask_training import LESSON_FRAMES, train_mask
+from asrkit.frontend.mask_training import train_mask
+from asrkit.frontend.perceptron import LESSON_ROWS
 
 _LAYERS = 3
 
@@ -22,11 +24,12 @@ _LAYERS = 3
 @click.command()
 @options.archive_input
 @options.training_noises
+@training_range("-5:23")
 @click.option(
     "--lessons",
     default=1200,
     type=click.IntRange(1, 1_000_000),
-    help=f"How long to train, in lessons of {LESSON_FRAMES:,} newly mixed frames.",
+    help=f"How long to train, in lessons of {LESSON_ROWS:,} newly mixed frames.",
 )
 @click.option(
     "--width", default=384, type=click.IntRange(1, 4096), help=f"Of the {_LAYERS} hidden layers."
@@ -34,7 +37,13 @@ _LAYERS = 3
 @options.seed
 @options.stage(keep=False)
 def command(
-    run: Run, source: Path | None, noises: tuple[str, ...], lessons: int, width: int, seed: int
+    run: Run,
+    source: Path | None,
+    noises: tuple[str, ...],
+    snr: Snr,
+    lessons: int,
+    width: int,
+    seed: int,
 ) -> None:
     """Train the network of `mask --model` on clean speech, which needs no transcripts.
 
@@ -56,6 +65,7 @@ def command(
                 speech,
                 training_noise(speech, recorded, spectra.spectrum.rate),
                 spectra.spectrum,
+                snrs=(snr.low, snr.high),
                 lessons=lessons,
                 hidden=(width,) * _LAYERS,
                 seed=seed,

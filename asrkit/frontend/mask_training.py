@@ -9,13 +9,11 @@ from asrkit.arrays import Array
 from asrkit.frontend.augmentation import SpeechSource, at_speed, without_outer_pauses
 from asrkit.frontend.learned_mask import MaskNetwork, mask_inputs, mask_targets
 from asrkit.frontend.mixing import NoiseSource, excerpt, mix, power, seeded
-from asrkit.frontend.perceptron import Lesson, train_perceptron
+from asrkit.frontend.perceptron import LESSON_ROWS, Lesson, train_perceptron
 from asrkit.frontend.spectrum import Spectrum, log_mel
 
-LESSON_FRAMES = 4096
 _USED_SHARE = 0.6  # of a mixture's frames; neighbours teach little more than one of them
 _MAX_SECONDS = 8
-_SNRS = (-5.0, 23.0)  # dB
 _SPEEDS = (0.88, 1.12)
 _CLEAN_SHARE, _TRIMMED_SHARE = 0.1, 0.2
 
@@ -25,20 +23,21 @@ def train_mask(
     noise: NoiseSource,
     spectrum: Spectrum,
     *,
+    snrs: tuple[float, float],
     lessons: int,
     hidden: tuple[int, ...],
     seed: int,
     jobs: int,
     advance: Callable[[int], None],
 ) -> MaskNetwork:
-    """Learn from that many lessons of LESSON_FRAMES frames. `advance` counts them."""
+    """Learn from `lessons` of LESSON_ROWS frames, at `snrs` in dB. `advance` counts them."""
 
     def lesson(number: int) -> tuple[Array, Array]:
         rng, parts, frames = seeded(seed, str(number)), [], 0
-        while frames < LESSON_FRAMES:
-            parts.append(_examples(speech(rng), noise, spectrum, rng))
+        while frames < LESSON_ROWS:
+            parts.append(_examples(speech(rng), noise, snrs, spectrum, rng))
             frames += len(parts[-1][0])
-        order = rng.permutation(frames)[:LESSON_FRAMES]
+        order = rng.permutation(frames)[:LESSON_ROWS]
         inputs, targets = (np.concatenate(side)[order] for side in zip(*parts, strict=True))
         return inputs, targets
 
@@ -51,7 +50,11 @@ def train_mask(
 
 
 def _examples(
-    audio: Array, noise: NoiseSource, spectrum: Spectrum, rng: np.random.Generator
+    audio: Array,
+    noise: NoiseSource,
+    snrs: tuple[float, float],
+    spectrum: Spectrum,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """Inputs and targets from one recording, as another talker might say it in some noise."""
     audio = excerpt(audio, rng, min(len(audio), _MAX_SECONDS * spectrum.rate))
@@ -62,7 +65,7 @@ def _examples(
     if rng.random() > _CLEAN_SHARE and len(audio) > spectrum.width:
         added = noise(rng, len(audio))
         if power(audio) and power(added):
-            noisy = log_mel(mix(audio, added, [rng.uniform(*_SNRS)])[0][0], spectrum)
+            noisy = log_mel(mix(audio, added, [rng.uniform(*snrs)])[0][0], spectrum)
     chosen = rng.permutation(len(clean))[: 1 + int(_USED_SHARE * len(clean))]
     bands = np.linspace(0, 4, spectrum.bands)
     microphone = np.interp(bands, range(5), rng.normal(0, 0.5, 5)).astype(np.float32)

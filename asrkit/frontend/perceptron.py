@@ -11,7 +11,8 @@ import numpy as np
 from asrkit.arrays import Array
 from asrkit.parallel import ordered_map
 
-# Makes a few thousand shuffled examples: float32 inputs, (examples, dims), and their targets.
+LESSON_ROWS = 4096
+# Makes that many shuffled examples: float32 inputs, (examples, dims), and their targets.
 Lesson = Callable[[], tuple[Array, Array]]
 
 _BLOCK_ROWS = 1024
@@ -44,18 +45,21 @@ def train_perceptron(
     count: int,
     *,
     hidden: tuple[int, ...],
+    classes: int = 0,
     seed: int,
     jobs: int,
 ) -> Perceptron:
-    """Learn from about `count` lessons, by least squares.
+    """Learn from about `count` lessons: by least squares, or the log odds of that many `classes`.
 
     Copies of the network take a lesson each and are then averaged, which uses two cores better
     than threads within BLAS do. A running average of the weights stands in for a falling
     learning rate.
     """
-    from sklearn.neural_network import MLPRegressor
+    from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-    first = MLPRegressor(
+    # Of two classes scikit-learn would give only one output.
+    labels = {"classes": np.arange(max(classes, 3))} if classes else {}
+    first = (MLPClassifier if classes else MLPRegressor)(
         hidden_layer_sizes=hidden,
         alpha=0,
         learning_rate_init=_RATE,
@@ -66,7 +70,7 @@ def train_perceptron(
     def study(task: tuple[Any, Lesson]) -> list[Array]:
         replica, (inputs, targets) = task[0], task[1]()
         replica.batch_size = min(_BATCH, len(inputs))
-        replica.partial_fit(inputs, targets)
+        replica.partial_fit(inputs, targets, **labels)
         return [*replica.coefs_, *replica.intercepts_]
 
     lessons = iter(lessons)

@@ -21,8 +21,6 @@ _QUANTILES = np.linspace(0, 1, 101)
 _DOUBTED, _DISBELIEVED = 4.0, 8.0  # spreads by which the video's ratio falls short of the usual
 _LEVEL_REACH = 0.08  # of the range of reliability
 _LEAST_BELIEF = 0.01
-# Words charged for trusting the audio: in a noise that development lacked, the lips are safer.
-_CAUTION = 0.16
 _HIDDEN_UNITS = 16
 
 
@@ -59,8 +57,13 @@ class Policy:
         return float(belief * chosen / (belief * chosen + 1 - chosen))
 
 
-def train_policy(method: str, cues: Array, errors: Array, *, levels: int, seed: int) -> Policy:
-    """Learn from development utterances' `Cues`, (utterances, 5), and errors at each of WEIGHTS."""
+def train_policy(
+    method: str, cues: Array, errors: Array, *, levels: int, caution: float, seed: int
+) -> Policy:
+    """Learn from development utterances' `Cues`, (utterances, 5), and errors at each of WEIGHTS.
+
+    `caution` is the words charged for trusting the audio alone.
+    """
     usual = np.median(cues[:, -1])
     # The median deviation, scaled to a Gaussian's; a tiny development set may show next to none.
     spread = max(1.4826 * np.median(np.abs(cues[:, -1] - usual)), 0.1 * abs(usual), 1e-3)
@@ -68,7 +71,7 @@ def train_policy(method: str, cues: Array, errors: Array, *, levels: int, seed: 
     if method == "nn":
         return Policy(method, arrays | _train_network(cues[:, :-1], errors, seed))
 
-    errors = errors + _CAUTION * (1 - WEIGHTS)
+    errors = errors + caution * (1 - WEIGHTS)
     # The Kalman trackers are judged by their SNR alone.
     quantiles = np.quantile(cues[:, : 1 if method in ("imm", "csmaf") else -1], _QUANTILES, axis=0)
     reliability = _reliability(quantiles, cues)

@@ -16,7 +16,7 @@ def to_hmmlearn(model: Model, word: str, *, variant: int = 0) -> GMMHMM:
     """A word's HMM, chained from its phones if it has any; ``"<sil>"`` gives that of silence.
 
     The probability of leaving the word goes to the leaving state's self-loop. The result scores
-    `model.observations(features)`.
+    `model.observations(features)`, with the Gaussians alone even if the model has a network.
     """
     if word == SILENCE and model.silence is not None:
         units = [model.silence]

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from asrkit.arrays import Array, fingerprint
+from asrkit.arrays import Array, fingerprint, spliced
 from asrkit.errors import AsrkitError
-from asrkit.hmm.emissions import Scorer, pack
+from asrkit.frontend.perceptron import Perceptron
+from asrkit.hmm.emissions import Scorer, log_likelihoods, pack
 from asrkit.hmm.lexicon import SILENCE, Lexicon, Pronunciation
 from asrkit.hmm.mixtures import Mixtures
 from asrkit.hmm.transforms import Transform
@@ -86,6 +87,15 @@ class Decoding:
         return replace(self, **changes)
 
 
+@dataclass(frozen=True)
+class StateNetwork:
+    """From spliced observations to a score for each mixture, in nats, up to a constant."""
+
+    offsets: Array  # (taps,)
+    perceptron: Perceptron
+    gaussian_weight: float  # of the mixture's own log-likelihood, which is added
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Units whose states, numbered in unit order, each emit through one of the mixtures."""
@@ -99,6 +109,7 @@ class Model:
     decoding: Decoding = field(default_factory=Decoding)
     transforms: tuple[Transform, ...] = ()
     contexts: dict[Context, int] = field(default_factory=dict)  # each triphone's unit
+    network: StateNetwork | None = None
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -108,7 +119,7 @@ class Model:
     @property
     def fingerprint(self) -> str:
         """A short name that tells this model from others."""
-        return fingerprint(self.mixtures.means[:, 0])
+        return fingerprint(self.mixtures.means[:, 0]) + "+" * bool(self.network)
 
     @cached_property
     def first_state(self) -> Array:
@@ -156,3 +167,17 @@ class Model:
             features = transform(features)
         check_features(features, self.mixtures.means.shape[2])
         return np.ascontiguousarray(features, np.float32)
+
+    def gaussian_scores(self, observations: Array, mixtures: Array, span: slice) -> Array:
+        """The log-likelihoods of some frames under some mixtures: float32 (frames, mixtures)."""
+        return log_likelihoods(self.scorer, observations[span], mixtures)
+
+    def scores(self, observations: Array, mixtures: Array, span: slice) -> Array:
+        """The same, with the network's say if there is one."""
+        scores = self.gaussian_scores(observations, mixtures, span)
+        if self.network:
+            rows = np.arange(*span.indices(len(observations)))
+            outputs = self.network.perceptron(spliced(observations, self.network.offsets, rows))
+            scores *= np.float32(self.network.gaussian_weight)
+            scores += outputs.take(mixtures, axis=1)
+        return scores

@@ -9,7 +9,6 @@ import numpy as np
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
 from asrkit.hmm.adaptation import adapted, estimate_map
-from asrkit.hmm.emissions import log_likelihoods
 from asrkit.hmm.model import Model
 from asrkit.hmm.network import EMPTY, Network, bigram, word_loop
 from asrkit.hmm.paths import Spelled, StatePath, Vocabulary
@@ -94,7 +93,7 @@ class Decoder:
             found = []
             for frames in plain:
                 current = adapted(frames, adaptation)
-                if path := self.search(partial(_score, self.model, current), len(frames)):
+                if path := self.search(partial(self.model.gaussian_scores, current), len(frames)):
                     found.append((frames, current, path.states))
             adaptation = estimate_map(self.model, found)
         return adaptation
@@ -139,11 +138,7 @@ def too_short(frames: int, words: list[str]) -> str:
 
 
 def _scores(model: Model, features: Array, adaptation: Array | None) -> Scores:
-    return partial(_score, model, adapted(model.observations(features), adaptation))
-
-
-def _score(model: Model, observations: Array, mixtures: Array, span: slice) -> Array:
-    return log_likelihoods(model.scorer, observations[span], mixtures)
+    return partial(model.scores, adapted(model.observations(features), adaptation))
 
 
 def _search(spelled: Spelled, scores: Scores, frames: int) -> StatePath | None:

@@ -7,7 +7,7 @@ so memory does not grow with the corpus and the number of jobs does not change t
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from asrkit.arrays import Array, spliced, split_at
 from asrkit.hmm.adaptation import Evidence, gather, solve
 from asrkit.hmm.corpus import Corpus, Transformed
+from asrkit.hmm.hybrid import train_state_network
 from asrkit.hmm.mixtures import Mixtures, reestimate, split
 from asrkit.hmm.model import Model, check_features, left_to_right
 from asrkit.hmm.network import estimate_bigram
@@ -51,6 +52,7 @@ class Options:
     lda: int = 0  # dimensions to project spliced frames onto; 0 for none
     splice: tuple[int, ...] = (0,)  # the frames that LDA sees, relative to the current one
     deltas: int = 0  # orders to append, after any LDA
+    network: bool = False  # whether a network scores the states too
     project_first: bool = False  # for features that are too weak to align with as they are
     copies: float = 1.0  # of each recording; they tell less than as many recordings would
 
@@ -85,6 +87,7 @@ def train(
     speakers: Speakers | None = None,
     jobs: int = 1,
     report: Callable[[Progress], None] = lambda _: None,
+    report_lesson: Callable[[int, int], None] = lambda *_: None,
 ) -> Model:
     """Train a `flat_model` on utterances that are all long enough for their transcripts.
 
@@ -101,6 +104,8 @@ def train(
         if not options.project_first:
             trainer.project()
         trainer.grow(speakers)
+        if options.network:
+            trainer.add_network(report_lesson)
     return replace(trainer.model, transforms=tuple(trainer.transforms))
 
 
@@ -188,6 +193,14 @@ class _Trainer:
             for _ in range(options.passes - 1):
                 self._improve(None)
             self.realign()
+
+    def add_network(self, report: Callable[[int, int], None]) -> None:
+        """Train a network on the last alignment."""
+        alignments = partial(stored, self._corpus, self._alignments)
+        network = train_state_network(
+            self.model, self._corpus, alignments, jobs=self._jobs, report=report
+        )
+        self.model = replace(self.model, network=network)
 
     def _improve(self, align: Align | None) -> None:
         model = self.model

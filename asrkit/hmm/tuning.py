@@ -6,7 +6,6 @@ import numpy as np
 
 from asrkit.arrays import Array
 from asrkit.hmm.adaptation import adapted
-from asrkit.hmm.emissions import log_likelihoods
 from asrkit.hmm.network import Network
 from asrkit.hmm.recognition import Decoder
 
@@ -31,7 +30,7 @@ class Grid:
     def decode(self, features: Array, adaptation: Array | None) -> list[list[str]]:
         """The words at each setting, row by row. The Gaussians are scored once for all."""
         frames = adapted(self._model.observations(features), adaptation)
-        table = log_likelihoods(self._model.scorer, frames, np.arange(len(self._model.mixtures)))
+        table = self._model.scores(frames, np.arange(len(self._model.mixtures)), slice(None))
         paths = (
             decoder.search(lambda mixtures, span: table[span].take(mixtures, 1), len(frames))
             for decoder in self._decoders

@@ -20,7 +20,7 @@ _MAX_MOUTH_PICTURE = 160  # pixels; a faceless picture no larger is taken for a 
 _MAX_GAP = 0.1  # seconds from a picture that a feature frame can be, and still be trusted
 _MIN_SEEN = 0.4  # the least share of trusted frames in a clip that is used
 _MIN_MOTION = 0.2  # grey levels; less is a frozen picture
-_COEFFICIENTS = {"dct": 64, "profiles": 32}
+_COEFFICIENTS = {"dct": 150, "profiles": 32}
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,19 @@ babble = $(firstword $(wildcard $(CORPORA)/noise/$(1)/babble) $(WORK)/noise/$(1)
 NOISES ?= white $(call babble,test)
 DEV_NOISES ?= white $(call babble,train)
 SNRS ?= clean,15,10,5,0,-5,-10,-15
-TRAIN_NOISES ?= $(wildcard $(CORPORA)/noise/train) $(call babble,train)
+TRAIN_NOISES ?= white $(wildcard $(CORPORA)/noise/train) $(call babble,train)
 WITH_LIPS = yes
 SYSTEMS ?= audio video fixed adaptive
 SPECTRUM_OPTIONS ?= --window hann
 # Chosen on the development set: they make the clean-trained audio last longer in noise.
 AUDIO_STAGES ?= $(vts_stages)
 FEATURE_OPTIONS ?= --band-floor 0.1
+VIDEO_TRAIN_OPTIONS ?= --lda 48 --network
+# `best` must cope with far lower SNRs than usual, and with one talker's voice alone.
+TRAIN_MASK_OPTIONS ?= --snr -12:20 --lessons 900
+AUGMENT_OPTIONS ?= --snr -8:20 --speed 0 --copies 12
+BEST_FEATURE_OPTIONS ?= --cepstra 20 --band-floor 0.02
+BEST_TRAIN_OPTIONS ?= --alignment $(WORK)/train.aligned.h5 --lda 50 --gaussians 8 --network
 SCORE_OPTIONS ?= --accuracy
 FUSE_OPTIONS ?= --timing
 include $(rules)
