@@ -12,11 +12,11 @@ endif
 # The recipes run in their own folders, so the paths that they are given must be absolute.
 absolute = $(abspath $(patsubst ~/%,$(HOME)/%,$(1)))
 corpora := $(call absolute,$(or $(CORPORA),corpora))
-work = $(call absolute,$(or $(WORK),work/$@))
+work = $(call absolute,$(or $(WORK),work/$(@:-best=)))
 command := $(foreach word,$(ASRKIT),$(if $(and $(findstring /,$(word)),$(wildcard $(word))),$(call absolute,$(word)),$(word)))
 recipe = ASRKIT='$(command)' CORPORA=$(corpora) WORK=$(work) --no-print-directory
 
-.PHONY: help install demo an4 grid tune bench test lint docs
+.PHONY: help install demo an4 grid fsdd an4-best grid-best tune bench test lint docs
 .DELETE_ON_ERROR:
 
 help:
@@ -24,6 +24,8 @@ help:
 	@echo 'make test     the tests; with CORPORA=DIR, also those on real speech'
 	@echo 'make an4      the AN4 recipe; CORPORA=DIR says where the corpus is, or goes'
 	@echo 'make grid     the audio-visual recipe, likewise'
+	@echo 'make fsdd     isolated digits at 8 kHz with no lexicon, likewise'
+	@echo 'make an4-best, make grid-best   the best systems, which take some minutes more'
 	@echo 'make tune     settings compared on held-out AN4 training speakers'
 	@echo 'make bench    speed, beside Kaldi'
 	@echo 'make lint     ruff and mypy'
@@ -42,8 +44,11 @@ $(VENV)/dev-installed: $(VENV)/installed
 	$(bin)/pip install --quiet --editable '.[dev]'
 	@touch $@
 
-demo an4 grid: $(installed)
+demo an4 grid fsdd: $(installed)
 	@$(MAKE) -C examples/$@ $(recipe)
+
+an4-best grid-best: $(installed)
+	@$(MAKE) -C examples/$(@:-best=) $(recipe) best
 
 tune: $(installed)
 	@$(MAKE) -C examples/an4 -f tune.mk $(recipe)

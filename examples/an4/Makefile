@@ -36,3 +36,24 @@ $(WORK)/table1.json: $(WORK)/test.phones \
 
 $(WORK)/table1.txt: $(WORK)/table1.json $(here)table1.py
 	$(python) $(here)table1.py $< > $@
+
+# `make best`: what each step adds, in white noise and in the recorded ones, if they are there.
+recorded_kinds = babble rain helicopter chainsaw baby
+BEST_NOISES ?= white $(wildcard $(recorded_kinds:%=$(CORPORA)/noise/test/%))
+$(eval $(call noisy,$(WORK)/data/test-noises.h5,$(WORK)/test.h5,$(BEST_NOISES),$(test_mixing)))
+
+$(eval $(call mask_network,invented-mask,))
+$(eval $(call system,bigram,,--model $(WORK)/am.h5 --lm $(WORK)/lm.arpa))
+$(eval $(call system,invented,mask --model $(WORK)/invented-mask.h5 | reconstruct,$(adapted_decoding)))
+$(eval $(call system,best-word-loop,$(learned_stages),--model $(WORK)/best-am.h5))
+$(eval $(call system,best-unadapted,$(learned_stages),$(best_decoding) --adapt 0))
+STEPS ?= baseline paper bigram adapted vts invented learned best best-word-loop best-unadapted
+$(WORK)/best.json: $(STEPS:%=$(WORK)/%/test-noises.hyp.h5) $(call settings,steps,$(STEPS))
+	$(call score,--json)
+
+$(WORK)/best.txt: $(WORK)/best.json $(here)steps.py
+	$(python) $(here)steps.py $< > $@
+
+.PHONY: best
+best: $(WORK)/best.txt
+	@cat $<

@@ -12,8 +12,7 @@ TRAIN_NOISES ?= white $(wildcard $(CORPORA)/noise/train) $(call babble,train)
 WITH_LIPS = yes
 SYSTEMS ?= audio video fixed adaptive
 SPECTRUM_OPTIONS ?= --window hann
-# Chosen on the development set: they make the clean-trained audio last longer in noise.
-AUDIO_STAGES ?= $(vts_stages)
+# All chosen on the development set. The floor makes clean-trained audio last longer in noise.
 FEATURE_OPTIONS ?= --band-floor 0.1
 VIDEO_TRAIN_OPTIONS ?= --lda 48 --network
 # `best` must cope with far lower SNRs than usual, and with one talker's voice alone.
@@ -56,4 +55,13 @@ $(WORK)/stress.json $(WORK)/stress.txt: $(SYSTEMS:%=$(WORK)/%/test-stress.hyp.h5
 
 .PHONY: stress
 stress: $(WORK)/stress.txt $(WORK)/stress.json
+	@cat $<
+
+# `make best`: noise-trained audio, alone and fused, beside the paper's method.
+$(WORK)/best.json $(WORK)/best.txt: \
+    $(foreach system,adaptive best-audio best,$(WORK)/$(system)/test-conditions.hyp.h5)
+	$(call score,$(if $(filter %.json,$@),--json,--accuracy))
+
+.PHONY: best
+best: $(WORK)/best.txt $(WORK)/best.json
 	@cat $<
