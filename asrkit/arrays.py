@@ -28,6 +28,13 @@ def fingerprint(values: Array) -> str:
     ).hexdigest()
 
 
+def content_key(values: Array) -> int:
+    """A positive 63-bit number that tells these values from others, going by a sample of them."""
+    digest = hashlib.sha1(values[:: 1 + len(values) // 4096].tobytes(), usedforsecurity=False)
+    digest.update(str(len(values)).encode())
+    return int.from_bytes(digest.digest()[:8]) >> 1 or 1
+
+
 def spliced(frames: Array, offsets: Array, chosen: Array | None = None) -> Array:
     """Each (chosen) frame's neighbours side by side, repeating the ends: (frames, taps * dims)."""
     rows = (np.arange(len(frames)) if chosen is None else chosen)[:, None] + offsets

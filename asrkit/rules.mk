@@ -87,6 +87,10 @@ $(WORK)/train.logmel.h5: $(WORK)/train.h5 $(spectrum_stamp)
 $(WORK)/train.features.h5: $(WORK)/train.logmel.h5 $(feature_stamp)
 	$(ASRKIT) featurize $< $(FEATURE_OPTIONS) -o $@
 
+# One utterance, to show `bundle` a system's front end.
+$(WORK)/sample.h5: $(WORK)/train.logmel.h5
+	$(ASRKIT) subset $< --first 1 -o $@
+
 $(WORK)/prior.h5: $(WORK)/train.logmel.h5
 	$(ASRKIT) train-prior $< --gaussians 0 -o $@
 
@@ -116,10 +120,17 @@ endef
 front_end = $(if $(strip $(1)),$(1) |) featurize $(or $(2),$(FEATURE_OPTIONS))
 chain = $(call front_end,$(1),$(3)) | decode $(2)
 piped = $(ASRKIT) $(subst |,| $(ASRKIT),$(strip $(1)))
+define bundle
+bundled += $(1)
+$(WORK)/$(1)/system.h5: $(WORK)/sample.h5 $(call depends,bundle-$(1),$(call chain,$(2),$(3),$(4)))
+	< $$< $(call piped,$(call front_end,$(2),$(4))) | \
+	  $$(ASRKIT) bundle --like - $(addprefix --part ,$(filter %.h5,$(call named,$(2)))) $(3) -o $$@
+endef
 define system
 $(WORK)/$(1)/%.hyp.h5: $(WORK)/logmel/%.h5 $(call depends,system-$(1),$(call chain,$(2),$(3),$(4)))
 	< $$< $(call piped,$(call chain,$(2),$(3),$(4))) -o $$@
 .PRECIOUS: $(WORK)/$(1)/%.hyp.h5
+$(if $(filter oracle --function%,$(2)),,$(call bundle,$(1),$(2),$(3),$(4)))
 endef
 
 language = $(addprefix --grammar ,$(GRAMMAR)) $(addprefix --lm ,$(LM))
@@ -149,8 +160,11 @@ multi = augment $(addprefix --noise ,$(TRAIN_NOISES)) $(AUGMENT_OPTIONS) $(skip_
 $(WORK)/multi.features.h5: $(WORK)/train.h5 $(call depends,multi,$(multi))
 	< $< $(call piped,$(multi)) -o $@
 
-best_decoding = --model $(WORK)/best-am.h5 $(best_language)
+best_decoding = --model $(WORK)/best-$(if $(REJECT),tuned,am).h5 $(best_language)
 $(eval $(call model,best-am,$(BEST_TRAIN_OPTIONS) $(skip_bad),$(WORK)/multi.features.h5))
+tuning = --model $(WORK)/best-am.h5 $(or $(strip $(language)),--lm $(WORK)/lm.arpa) --reject $(REJECT)
+$(WORK)/best-tuned.h5: $(WORK)/features/best-am/dev-conditions.h5 $(call depends,tuning,$(tuning))
+	$(ASRKIT) tune $< $(tuning) -o $@
 $(eval $(call system,best$(if $(WITH_LIPS),-audio),$(learned_stages),$(best_decoding),$(BEST_FEATURE_OPTIONS)))
 
 # The audio-visual systems. An utterance whose video has gone is still answered from its sound.
@@ -166,6 +180,8 @@ $(WORK)/lips/%.h5: $(WORK)/data/%.h5 $(lip_stamp)
 
 # $(eval $(call listening,MODEL,STAGES,FEATURE OPTIONS)) makes $(WORK)/features/MODEL/SET.h5.
 define listening
+stages_of_$(1) := $(2)
+features_of_$(1) := $(3)
 $(WORK)/features/$(1)/%.h5: $(WORK)/logmel/%.h5 \
     $(call depends,features-$(1),$(call front_end,$(2),$(3)))
 	< $$< $(call piped,$(call front_end,$(2),$(3))) -o $$@
@@ -176,6 +192,7 @@ $(eval $(call listening,best-am,$(learned_stages),$(BEST_FEATURE_OPTIONS)))
 
 $(WORK)/audio/%.hyp.h5: $(WORK)/features/am/%.h5 $(call depends,system-audio,$(decoding))
 	$(ASRKIT) decode $< $(decoding) -o $@
+$(eval $(call bundle,audio,$(AUDIO_STAGES),$(decoding)))
 
 # The lips learn from a model with default features: what makes one robust also blurs its times.
 $(WORK)/train.plain.h5: $(WORK)/train.logmel.h5
@@ -188,6 +205,9 @@ $(WORK)/train.aligned.h5: $(WORK)/train.plain.h5 $(WORK)/aligner.h5
 watching = --model $(WORK)/vm.h5 $(addprefix --grammar ,$(GRAMMAR))
 $(WORK)/video/%.hyp.h5: $(WORK)/lips/%.h5 $(call depends,system-video,$(watching))
 	$(ASRKIT) decode $< $(watching) -o $@
+bundled += video
+$(WORK)/video/system.h5: $(call depends,system-video,$(watching))
+	$(ASRKIT) bundle $(watching) -o $@
 
 both_models = --model $(WORK)/$(or $(1),am).h5 --video-model $(WORK)/vm.h5 \
   $(addprefix --grammar ,$(GRAMMAR))
@@ -199,6 +219,8 @@ $(WORK)/$(1)/%.hyp.h5: $(WORK)/features/$(or $(3),am)/%.h5 $(WORK)/lips/%.h5 \
     $(call depends,system-$(1),$(call both_models,$(3)) $(2) $(FUSE_OPTIONS))
 	$$(ASRKIT) fuse $$< --video $$(word 2,$$^) $(call both_models,$(3)) $(2) $(FUSE_OPTIONS) -o $$@
 .PRECIOUS: $(WORK)/$(1)/%.hyp.h5
+$(call bundle,$(1),$(stages_of_$(or $(3),am)),$(call both_models,$(3)) $(2) \
+  $(filter-out --timing,$(FUSE_OPTIONS)),$(features_of_$(or $(3),am)))
 endef
 
 # $(eval $(call adaptive,NAME,TRAIN-FUSION OPTIONS,MODEL)) defines one whose weight is learned.
@@ -224,5 +246,6 @@ $(WORK)/results.txt $(WORK)/results.json: $(SYSTEMS:%=$(WORK)/%/test-conditions.
     $(call settings,systems,$(SYSTEMS) $(SCORE_OPTIONS))
 	$(call score,$(SCORE_OPTIONS) $(if $(filter %.json,$@),--json))
 
-all: $(WORK)/results.txt $(WORK)/results.json
+all: $(WORK)/results.txt $(WORK)/results.json \
+    $(patsubst %,$(WORK)/%/system.h5,$(filter $(bundled),$(SYSTEMS)))
 	@for table in $(filter %.txt,$^); do echo && cat $$table; done

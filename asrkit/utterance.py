@@ -26,6 +26,7 @@ class Utterance:
     gain: float = 1.0  # what the speech was multiplied by so that the mixture would not clip
     video: str = ""  # the absolute path of its video file, if it has one
     video_start: float = 0.0  # seconds into that file
+    recording: int = 0  # the content key of what was imported; 0 if there was nothing
     skipped: str = ""  # the stage that gave up on it, and why
     measures: dict[str, float] = field(default_factory=dict)
     streams: dict[str, Array] = field(default_factory=dict)

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from asrkit.archive.files import atomic_output, seekable_input
 from asrkit.errors import AsrkitError
@@ -21,6 +22,7 @@ _KINDS = {
     "mask": "a mask network (from `asrkit train-mask`)",
     "hmm": "a model (from `asrkit train-hmm`)",
     "fusion": "a fusion policy (from `asrkit train-fusion`)",
+    "system": "a system (from `asrkit bundle`)",
 }
 
 
@@ -30,6 +32,14 @@ class Provenance:
 
     history: list[dict[str, Any]] = field(default_factory=list)
     synthetic: bool = False
+    # The content keys of the recordings and noise files that it, or what made it, was trained on.
+    trained_on: frozenset[int] = frozenset()
+    noise_files: dict[str, list[int]] = field(default_factory=dict)  # keys of those added, by noise
+
+    def with_noises(self, added: dict[str, list[int]]) -> "Provenance":
+        """This, with more noise files."""
+        merged = {name: sorted({*self.noise_files.get(name, ()), *added[name]}) for name in added}
+        return replace(self, noise_files=self.noise_files | merged)
 
 
 @dataclass(frozen=True)
@@ -39,7 +49,7 @@ class Container:
     name: str
     kind: str
     provenance: Provenance
-    root: h5py.File
+    root: h5py.Group
 
 
 @contextmanager
@@ -72,16 +82,24 @@ def open_container(path: Path | str | None, kind: str | None = None) -> Iterator
                     f"{FORMAT_VERSION}. Upgrade asrkit."
                 )
             _refuse_links(root, name)
-            found = root.attrs["kind"]
-            provenance = Provenance(
-                json.loads(root.attrs["history"]), bool(root.attrs["synthetic"])
-            )
-        if found not in _KINDS or kind not in (None, found):
+            container = member(root, name)
+        if (found := container.kind) not in _KINDS or kind not in (None, found):
             raise AsrkitError(
                 f"{name} is {_KINDS.get(found, f'of the unknown kind {found!r}')}. "
                 f"Give {_KINDS[kind or 'utterances']} in its place."
             )
-        yield Container(name, found, provenance, root)
+        yield container
+
+
+def member(root: h5py.Group, name: str) -> Container:
+    """A file's root, or its copy within a system."""
+    provenance = Provenance(
+        json.loads(root.attrs["history"]),
+        bool(root.attrs["synthetic"]),
+        frozenset(root["trained_on"][()].tolist()),
+        json.loads(root.attrs["noise_files"]),
+    )
+    return Container(name, root.attrs["kind"], provenance, root)
 
 
 @contextmanager
@@ -97,7 +115,9 @@ def create_container(
             kind=kind,
             history=json.dumps(provenance.history),
             synthetic=provenance.synthetic,
+            noise_files=json.dumps(provenance.noise_files),
         )
+        root["trained_on"] = np.array(sorted(provenance.trained_on), "i8")
         yield root
 
 

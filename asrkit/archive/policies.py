@@ -1,12 +1,17 @@
 """Fusion policies on disk."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from asrkit.archive.container import Container, create_container, open_container, reading
+from asrkit.archive.frontend import FrontEnd, check_front_end
 from asrkit.archive.trained import Trained, read_arrays, trained_from, write_front_end
 from asrkit.errors import AsrkitError
 from asrkit.fusion.policy import SNR_ESTIMATORS, Policy
+
+if TYPE_CHECKING:  # it imports numba
+    from asrkit.hmm.model import Model
 
 
 class FittedPolicy(NamedTuple):
@@ -16,13 +21,36 @@ class FittedPolicy(NamedTuple):
     models: str
 
 
+def fingerprint_of(models: "Iterable[Model]") -> str:
+    """What a policy records of its models."""
+    return " ".join(model.fingerprint for model in models)
+
+
+def check_policy(
+    trained: Trained[FittedPolicy],
+    path: Path,
+    front_end: FrontEnd,
+    models: "Iterable[Model]",
+    *,
+    allow: bool,
+) -> None:
+    """Refuse a policy whose weights were learned for other scores, unless that is allowed."""
+    check_front_end(front_end, "the audio", trained.front_end, str(path), allow_mismatch=allow)
+    alike = trained.front_end == front_end
+    if not (allow or (alike and trained.content.models == fingerprint_of(models))):
+        raise AsrkitError(
+            f"{path} was trained with other {'models' if alike else 'enhancement'}. "
+            "Train it again, or pass --allow-mismatch."
+        )
+
+
 def save_policy(path: Path | str | None, trained: Trained[FittedPolicy]) -> None:
     """Write a policy; None means standard output."""
     policy, models = trained.content
     with create_container(path, "fusion", trained.provenance) as root:
         write_front_end(root, trained.front_end)
         root.attrs.update(method=policy.method, models=models)
-        root.update(policy.arrays)
+        root.create_group("arrays").update(policy.arrays)
 
 
 def read_policy(container: Container) -> Trained[FittedPolicy]:
@@ -31,7 +59,7 @@ def read_policy(container: Container) -> Trained[FittedPolicy]:
     with reading(container.name):
         if (method := root.attrs["method"]) not in SNR_ESTIMATORS:
             raise AsrkitError(f"{container.name} has the unknown method {method}. Upgrade asrkit.")
-        policy = Policy(method, read_arrays(root))
+        policy = Policy(method, read_arrays(root["arrays"]))
         return trained_from(container, FittedPolicy(policy, root.attrs["models"]))
 
 

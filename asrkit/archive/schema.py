@@ -12,6 +12,7 @@ from asrkit.archive.frontend import FrontEnd, Settings
 COLUMNS = {
     "id": TEXT,
     "source": TEXT,
+    "recording": np.dtype("i8"),
     "speaker": TEXT,
     "text": TEXT,
     "has_text": np.dtype(bool),

@@ -17,7 +17,7 @@ from asrkit.cli import options
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.snrs import Snr, SnrList
-from asrkit.corpus.noises import noise_sources
+from asrkit.corpus.noises import noise_files, noise_sources
 from asrkit.errors import AsrkitError
 from asrkit.frontend.mixing import NoiseSource, mix, power, seeded, swinging
 from asrkit.utterance import CLEAN, Batch, Utterance
@@ -98,7 +98,7 @@ def command(
 
         if with_clean and levels:
             _check_ids(archive, [f"-{name}-{level}dB" for name, level in plan[1:]])
-        provenance = run.provenance(archive.provenance)
+        provenance = run.provenance(archive.provenance.with_noises(noise_files(noises)))
         run.write(schema, provenance, work, _tasks(archive, plan), len(archive) * len(plan))
 
 

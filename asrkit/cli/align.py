@@ -9,10 +9,11 @@ from asrkit.archive.reader import open_archive
 from asrkit.cli import options
 from asrkit.cli.messages import announce_compilation
 from asrkit.cli.runner import Run
-from asrkit.cli.searching import features_for, segment_stream, segment_table
+from asrkit.cli.searching import features_for
 from asrkit.cli.transcripts import Transcripts
 from asrkit.hmm.paths import StatePath
 from asrkit.hmm.recognition import Aligner
+from asrkit.stages.tables import segment_stream, segment_table
 from asrkit.utterance import Utterance, for_each
 
 _LEVELS = {"word": StatePath.words, "phone": StatePath.phones, "state": StatePath.state_runs}

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
+import numpy as np
 
 from asrkit.archive.reader import BATCH_SECONDS, open_archive
 from asrkit.cli import options
@@ -11,13 +12,15 @@ from asrkit.cli.clean_speech import clean_speech
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.snrs import Snr, training_range
-from asrkit.corpus.noises import noise_sources
+from asrkit.corpus.noises import noise_files, noise_sources
 from asrkit.frontend.augmentation import at_speed, training_noise, without_outer_pauses
 from asrkit.frontend.mixing import NoiseSource, mix, power, seeded
 from asrkit.utterance import Batch, Utterance
 
+_NOISE = "varied"
 _CLEAN_EVERY = 4  # copies
-_TRIMMED_SHARE = 0.25
+_TRIMMED_SHARE, _PADDED_SHARE = 0.25, 0.4
+_MAX_PADDING = 0.4  # seconds
 
 
 @click.command()
@@ -75,7 +78,10 @@ def command(
 
         schema = replace(archive.schema, streams={"audio": stream}, measures=())
         tasks = archive.batches(BATCH_SECONDS / copies)
-        run.write(schema, run.provenance(archive.provenance), work, tasks, len(archive))
+        files = {_NOISE: [key for keys in noise_files(noises).values() for key in keys]}
+        run.write(
+            schema, run.provenance(archive.provenance.with_noises(files)), work, tasks, len(archive)
+        )
 
 
 def _copy(
@@ -95,12 +101,16 @@ def _copy(
     audio, rng = original.streams["audio"], seeded(seed, copy.id)
     if speed:
         audio = at_speed(audio, 1 + seeded(seed, speaker or copy.id).uniform(-speed, speed))
-    kept = slice(None)
-    if speed and rng.random() < _TRIMMED_SHARE:
+    # The pauses around the speech vary too: none at all, or some that hold nothing but noise.
+    kept, is_noisy, draw = slice(None), number % _CLEAN_EVERY, rng.random()
+    if speed and draw < _TRIMMED_SHARE:
         kept = without_outer_pauses(audio, rate)
-    added = noise(rng, len(audio)) if number % _CLEAN_EVERY else audio[:0]
+    elif speed and is_noisy and draw > 1 - _PADDED_SHARE:
+        padding = rng.integers(int(_MAX_PADDING * rate), size=2)
+        audio = np.pad(audio, padding.tolist(), constant_values=audio.mean())
+    added = noise(rng, len(audio)) if is_noisy else audio[:0]
     if len(added) and power(audio) and power(added):
-        copy.noise, copy.snr_label = "varied", str(snr)
+        copy.noise, copy.snr_label = _NOISE, str(snr)
         copy.snr = rng.uniform(snr.low, snr.high)
         ((audio, copy.gain),) = mix(audio, added, [copy.snr])
     copy.streams["audio"] = audio[kept]

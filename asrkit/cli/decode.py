@@ -1,6 +1,7 @@
 """`asrkit decode`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,55 +10,23 @@ from asrkit.archive.reader import open_archive
 from asrkit.cli import options
 from asrkit.cli.adapting import Adaptations
 from asrkit.cli.messages import announce_compilation, note
-from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.searching import (
+    decoding_options,
     features_for,
-    hypothesis_streams,
     make_decoder,
-    network_options,
     read_network,
-    sentence_table,
-    word_table,
 )
-from asrkit.errors import AsrkitError
-from asrkit.hmm.recognition import BEAM, PRUNED_NODES
-from asrkit.utterance import Batch, Utterance, for_each, usable
+from asrkit.stages.decoding import Recogniser
+from asrkit.stages.tables import hypothesis_streams
+from asrkit.utterance import Batch, for_each, usable
 
 
 @click.command()
 @options.archive_input
 @options.model
-@network_options
+@decoding_options
 @click.option("--nbest", default=1, type=click.IntRange(1, 1000), help="Sentences to list.")
-@click.option("--phones", is_flag=True, help="Recognise phones, with the model's bigram.")
-@click.option(
-    "--word-penalty",
-    type=Number(-1e6, 1e6),
-    help="The cost of each word, or phone, in nats.  [default: the model's]",
-)
-@click.option(
-    "--lm-weight",
-    type=Number(0, 1e6),
-    help="The weight of the grammar's or n-grams' log probabilities.  [default: the model's]",
-)
-@click.option(
-    "--transition-weight",
-    type=Number(0, 1e3),
-    help="The weight of the states' log transition probabilities.  [default: the model's]",
-)
-@click.option(
-    "--beam",
-    default=BEAM,
-    type=Number(1, 1e9),
-    help=f"Drop paths this many nats behind the best, in a graph of over {PRUNED_NODES:,} states.",
-)
-@click.option(
-    "--adapt",
-    type=click.IntRange(0, 10),
-    help="Rounds of unsupervised fMLLR for each speaker and condition.  "
-    "[default: 2 for a model trained with --sat, else 0]",
-)
 @options.allow_mismatch
 @options.stage()
 def command(
@@ -68,10 +37,9 @@ def command(
     lm: Path | None,
     adapt: int | None,
     nbest: int,
-    phones: bool,
-    word_penalty: float | None,
+    reject: bool,
     allow_mismatch: bool,
-    **weights: float | None,
+    **settings: Any,
 ) -> None:
     """Recognise words, with their times and confidences.
 
@@ -81,35 +49,22 @@ def command(
     Example:
       asrkit decode test.mfcc.h5 --model am.h5 -o test.hyp.h5
     """
-    if phones and (grammar or lm):
-        raise AsrkitError("--phones uses the model's own bigram. Leave out --grammar and --lm.")
     announce_compilation()
-    trained = load_model(model_path)
-    network = read_network(trained.content, grammar, lm)
-    decoder = make_decoder(
-        trained.content, model_path, network, phones=phones, penalty=word_penalty, **weights
-    )
+    trained, phones = load_model(model_path), settings["phones"]
+    network, seen = read_network(trained.content, grammar, lm, phones=phones)
+    decoder = make_decoder(trained.content, model_path, network, **settings)
 
     with open_archive(source) as archive:
         features = features_for(archive, trained, model_path, allow_mismatch=allow_mismatch)
-        adaptations = Adaptations(run, archive, decoder, adapt)
-
-        def step(utterance: Utterance) -> None:
-            frames, adaptation = utterance.streams["features"], adaptations.of(utterance)
-            if path := decoder.decode(frames, adaptation):
-                words = word_table(path, features, path.confidences())
-                best = {tuple(words["label"]): path.score}
-                if nbest > 1:  # the path's own sentence stays first, should another tie with it
-                    best |= decoder.trellis(frames, None, adaptation).best(nbest)
-                utterance.streams["words"] = words
-                utterance.streams["nbest"] = sentence_table(best)[:nbest]
-
+        recognise = Recogniser(decoder, features, nbest, adapt, reject)
+        adaptations = Adaptations(run, archive, recognise)
         run.transform(
             archive,
-            lambda batch: for_each(batch, step),
+            lambda batch: for_each(batch, lambda u: recognise(u, adaptations.of(u))),
             reads=["features"],
             writes=hypothesis_streams(features, "phone" if phones else "word"),
-            inputs={"model": trained.provenance},
+            measures=["command_score"] * (recognise.threshold is not None),
+            inputs={"model": trained.provenance} | ({"lm": seen} if seen else {}),
             check=_name_the_unexplained,
         )
 

@@ -1,18 +1,18 @@
 """`asrkit estimate-noise`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from asrkit.archive.reader import open_archive
-from asrkit.cli import options
+from asrkit.cli import functions, options
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.spectra import Spectra
-from asrkit.frontend.noise import blind_snr, recursive_noise, tracked_noise
-from asrkit.frontend.spectrum import sound_level
-from asrkit.utterance import Batch, usable
+from asrkit.stages.enhancement import measure_snr, noise_step
+from asrkit.utterance import Batch, for_each
 
 _OPTIONS = {"tracker": ("reach", "threshold"), "paper": ("first_frames", "smoothing", "threshold")}
 
@@ -39,8 +39,11 @@ _OPTIONS = {"tracker": ("reach", "threshold"), "paper": ("first_frames", "smooth
 @click.option(
     "--smoothing", default=0.95, type=Number(0, 1), help="paper: the old estimate's share (lambda)."
 )
+@functions.option("(logmel) -> noise")
 @options.stage()
-def command(run: Run, source: Path | None, method: str, **values: Any) -> None:
+def command(
+    run: Run, source: Path | None, method: str, function: str | None, **values: Any
+) -> None:
     """Estimate the noise in each time-frequency cell, and each utterance's SNR.
 
     If IN has only audio, its log-mel is computed with `featurize`'s defaults.
@@ -49,27 +52,22 @@ def command(run: Run, source: Path | None, method: str, **values: Any) -> None:
     Example:
       asrkit estimate-noise noisy.h5 -o noise.h5
     """
+    own = functions.UserFunction(run, function) if function else None
     values["threshold"] = values["threshold"] or {"tracker": 3.0, "paper": 2.0}[method]
-    settings = options.method_settings(method, _OPTIONS[method], values)
+    method = functions.METHOD if own else method
+    settings = options.method_settings(method, _OPTIONS.get(method, ()), values)
+    settings |= own.settings if own else {}
     with open_archive(source) as archive:
         spectra = Spectra(archive)
+        spectrum = spectra.spectrum
+        step = own.step("noise", "logmel") if own else noise_step(method, settings, spectrum)
 
         def process(batch: Batch) -> Batch:
-            logmels = [spectra.of(utterance) for utterance in usable(batch)]
-            if method == "paper" and logmels:
-                noises = recursive_noise(logmels, **settings)
-            else:
-                rate = spectra.stream.rate
-                noises = [tracked_noise(logmel, frame_rate=rate, **settings) for logmel in logmels]
-            for utterance, logmel, noise in zip(usable(batch), logmels, noises, strict=True):
-                utterance.streams["noise"] = noise
-                levels = (sound_level(x, spectra.spectrum) for x in (logmel, noise))
-                utterance.measures["blind_snr"] = blind_snr(*levels)
-            return batch
+            return for_each(step(batch), partial(measure_snr, spectrum=spectrum))
 
         run.transform(
             archive,
-            process,
+            spectra.then(process),
             reads=[spectra.reads],
             writes=spectra.writes
             | {"noise": spectra.stream.enhanced("estimate-noise", method, settings)},

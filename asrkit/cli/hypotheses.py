@@ -25,6 +25,7 @@ class Hypotheses:
     provenance: Provenance
     phones: bool = False
     oracle: bool = False
+    rejects: bool = False  # whether the system has a threshold
 
 
 def archived_hypotheses(run: Run, archive: Archive) -> Hypotheses:
@@ -40,7 +41,8 @@ def archived_hypotheses(run: Run, archive: Archive) -> Hypotheses:
                 yield utterance, None if words is None else " ".join(words["label"])
 
     phones, oracle = stream.content == "phone", stream.front_end.uses_oracle
-    return Hypotheses(archive.name, said(), archive.provenance, phones, oracle)
+    rejects = "command_score" in archive.schema.measures
+    return Hypotheses(archive.name, said(), archive.provenance, phones, oracle, rejects)
 
 
 def listed_hypotheses(

@@ -21,12 +21,13 @@ from asrkit.cli.repoint import repoint
 from asrkit.cli.runner import Run
 from asrkit.corpus import spreadsheet
 from asrkit.corpus.audio import resample
+from asrkit.corpus.cutting import cut_at_pauses
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.labels import Reading, survey
 from asrkit.corpus.loading import Loader, load_labels, origin
 from asrkit.corpus.sources import SYNTHETIC_MARKER, Layout, list_entries
 from asrkit.errors import AsrkitError, some_of
-from asrkit.utterance import Batch
+from asrkit.utterance import Batch, usable
 
 _USUAL_RATE = 16_000
 _BYTES_PER_SECOND = 20_000  # a guess between WAV and FLAC, to size batches without opening files
@@ -56,11 +57,7 @@ def _headings(columns: tuple[str, ...]) -> dict[str, str]:
     type=click.IntRange(1000, 384_000),
     help="Resample to this many Hz.  [default: the recordings' rate, at most 16000]",
 )
-@click.option(
-    "--channel",
-    type=click.IntRange(1),
-    help="The channel to take, counting from 1.  [default: the loudest]",
-)
+@options.channel
 @click.option(
     "--recordings",
     type=options.PATH,
@@ -91,6 +88,12 @@ def _headings(columns: tuple[str, ...]) -> dict[str, str]:
     callback=_check_pattern,
     help="Take the speaker from each id: the first group, or all that matches.",
 )
+@click.option(
+    "--split",
+    is_flag=True,
+    help="Cut each recording at its pauses. A transcript then needs a line or word for each.",
+)
+@options.min_pause
 @click.option("--allow-commands", is_flag=True, help="Run the shell commands in wav.scp.")
 @click.option(
     "--frame-shift", default=10.0, type=options.Number(1, 500), help="Of Kaldi features, in ms."
@@ -139,14 +142,15 @@ def command(run: Run, source: Path, **given: Any) -> None:
     provenance = run.provenance(Provenance(synthetic=(folder / SYNTHETIC_MARKER).is_file()))
     provenance.history[-1]["settings"]["phones"] = reading.phones  # `train-hmm` looks it up
     features = are_features(entries)
-    for name in ("rate", "channel") if features else ("frame_shift",):
+    for name in ("rate", "channel", "split") if features else ("frame_shift",):
         if options.was_given(name):
             option, held = name.replace("_", "-"), "features" if features else "recordings"
             raise AsrkitError(f"--{option} has no effect on {held}. Leave it out.")
     if features:
         import_features(run, entries, provenance, given["frame_shift"])
     else:
-        _import_sound(run, entries, provenance, reading, given["rate"], given["channel"])
+        pause = given["min_pause"] if given["split"] or options.was_given("min_pause") else None
+        _import_sound(run, entries, provenance, reading, given["rate"], given["channel"], pause)
 
 
 def _import_sound(
@@ -156,6 +160,7 @@ def _import_sound(
     reading: Reading,
     rate: int | None,
     channel: int | None,
+    min_pause: float | None,
 ) -> None:
     target = rate or _first_rate(entries)
 
@@ -175,7 +180,13 @@ def _import_sound(
                 if sound:
                     utterance.streams["audio"] = resample(sound.samples, sound.rate, target)
                     utterance.seconds = len(utterance.streams["audio"]) / target
-                batch.append(utterance)
+                pieces = [utterance]
+                if min_pause and usable(pieces):
+                    try:
+                        pieces = cut_at_pauses(entry, utterance, target, min_pause)
+                    except AsrkitError as error:
+                        utterance.problem = str(error)
+                batch += pieces
         return batch
 
     streams = {"audio": audio_stream(target)} | {

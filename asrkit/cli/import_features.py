@@ -7,7 +7,7 @@ import numpy as np
 from asrkit.archive.container import Provenance
 from asrkit.archive.frontend import FrontEnd
 from asrkit.archive.schema import Schema, Stream
-from asrkit.arrays import Array
+from asrkit.arrays import Array, content_key
 from asrkit.cli.runner import Run
 from asrkit.corpus.ark_reading import holds_matrix, read_matrix
 from asrkit.corpus.audio import MAX_SECONDS
@@ -49,6 +49,7 @@ def import_features(
                 if (seconds := len(matrix) / stream.rate) > MAX_SECONDS:
                     raise AsrkitError(f"it is over {MAX_SECONDS // 3600} hours long. Cut it up.")
                 utterance.streams["features"], utterance.seconds = matrix, seconds
+                utterance.recording = content_key(matrix)
             except AsrkitError as error:
                 utterance.problem = str(error)
         return batch

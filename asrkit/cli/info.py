@@ -28,12 +28,13 @@ def command(source: Path | None, as_json: bool) -> None:
       asrkit info am.h5
     """
     describers = {"utterances": _utterances, "prior": _prior, "mask": _mask}
-    describers |= {"hmm": _model, "fusion": _policy}
+    describers |= {"hmm": _model, "fusion": _policy, "system": _system}
     with open_container(source) as container:
         facts = {
             "kind": container.kind,
             "version": int(container.root.attrs["version"]),
             "synthetic": container.provenance.synthetic,
+            "trained_on": len(container.provenance.trained_on),
             **describers[container.kind](container),
         }
         history = container.provenance.history
@@ -109,6 +110,7 @@ def _model(container: Container) -> dict[str, Any]:
         "mixtures": len(model.mixtures),
         "gaussians": len(model.scorer.rows),
         "vocabulary": len(model.vocabulary),
+        "network": bool(model.network),
         "lexicon": len(model.lexicon),
         "decoding": asdict(model.decoding),
         **asdict(trained.front_end),
@@ -123,15 +125,29 @@ def _policy(container: Container) -> dict[str, Any]:
     return {"method": policy.method, **by_level, **asdict(trained.front_end)}
 
 
+def _system(container: Container) -> dict[str, Any]:
+    from asrkit.archive.systems import read_system  # imports numba
+
+    bundle = read_system(container)
+    model = bundle.parts["model"].content
+    return {
+        "parts": list(bundle.parts),
+        "vocabulary": len(bundle.network.words if bundle.network else model.vocabulary),
+        "decoding": asdict(model.decoding),
+        "settings": {name: x for name, x in bundle.settings.items() if x is not None},
+        **asdict(bundle.front_end),
+    }
+
+
 def _outline(facts: dict[str, Any], indent: str) -> Iterator[str]:
     for name, value in facts.items():
-        if value is False or value == {}:
+        if value is False or (name == "trained_on" and not value) or value == {}:
             continue
         if not isinstance(value, dict):
             yield f"{indent}{name}: {'yes' if value is True else value}"
         elif indent:
             yield f"{indent}{name}: {_pairs(value)}"
-        elif name in ("analysis", "decoding"):
+        elif name in ("analysis", "decoding", "settings"):
             yield f"{name}: {_pairs(value)}"
         else:
             yield f"{name}:"

@@ -5,17 +5,16 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 from asrkit.archive.frontend import FrontEnd
 from asrkit.archive.reader import Archive
 from asrkit.archive.schema import Stream
 from asrkit.cli.messages import note
 from asrkit.cli.runner import Run
-from asrkit.corpus.video import read_pictures
 from asrkit.errors import AsrkitError
+from asrkit.stages.watching import watch
 from asrkit.utterance import Batch, Utterance, for_each
-from asrkit.visual.lips import FRAME_RATE, TRUSTED, Lips
+from asrkit.visual.lips import FRAME_RATE, Lips
 
 _WRITTEN = ("features", "confidence")
 _VIDEO_SECONDS_PER_BATCH = 20.0
@@ -47,31 +46,7 @@ def featurize_lips(run: Run, archive: Archive, lips: Lips, picture: str) -> None
     faults: dict[str, str] = {}  # by id, until they are reported
 
     def describe(utterance: Utterance) -> None:
-        if utterance.video:
-            if not (path := Path(utterance.video)).is_file():
-                raise AsrkitError(
-                    f"its video {path} is gone. If it has moved, re-point the archive: "
-                    "`asrkit import ARCHIVE --recordings NEW_FOLDER -o NEW_ARCHIVE`."
-                )
-            start = utterance.video_start
-            pictures = read_pictures(path, start, start + utterance.seconds)
-        else:
-            rate = inline.rate if inline else 1
-            pictures = ((i / rate, x) for i, x in enumerate(utterance.streams.get("video", ())))
-        try:
-            values, trust = lips(pictures, utterance.seconds, picture)
-        except AsrkitError as error:
-            faults[utterance.id] = str(error)
-            return
-        utterance.streams["confidence"] = trust
-        if values is None:
-            faults[utterance.id] = (
-                "a moving mouth is seldom or never seen, so it has no lip features"
-            )
-            return
-        utterance.streams["features"] = values
-        if (lost := (trust < TRUSTED).mean()) > 0.05:
-            faults[utterance.id] = f"the mouth cannot be seen in {lost:.0%} of its frames"
+        faults[utterance.id] = watch(utterance, lips, picture, inline.rate if inline else None)
 
     def tasks() -> Iterator[_Task]:
         seen = set()

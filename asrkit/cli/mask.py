@@ -1,7 +1,7 @@
 """`asrkit mask`."""
 
-import math
-from functools import lru_cache
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +9,17 @@ import click
 
 from asrkit.archive.frontend import check_front_end
 from asrkit.archive.masks import load_mask_network
-from asrkit.archive.reader import Archive, open_archive
-from asrkit.arrays import Array
-from asrkit.cli import options
+from asrkit.archive.reader import open_archive
+from asrkit.archive.trained import Trained
+from asrkit.cli import functions, options
 from asrkit.cli.options import Number
+from asrkit.cli.oracle import Oracle
 from asrkit.cli.runner import Run
 from asrkit.cli.spectra import Spectra
 from asrkit.errors import AsrkitError
-from asrkit.frontend import masks
-from asrkit.utterance import Utterance, for_each
+from asrkit.frontend.learned_mask import MaskNetwork
+from asrkit.stages.enhancement import mask_step
+from asrkit.utterance import for_each
 
 _OPTIONS = {
     "combined": ("threshold", "floor", "quiet_margin"),
@@ -54,8 +56,11 @@ _OPTIONS = {
 )
 @click.option("--model", type=options.PATH, help="learned: a network from `train-mask`.")
 @click.option("--clean", type=options.PATH, help="oracle: the archive that `add-noise` was given.")
+@functions.option("(logmel, noise) -> mask; noise is None unless it was estimated")
 @options.stage()
-def command(run: Run, source: Path | None, method: str | None, **values: Any) -> None:
+def command(
+    run: Run, source: Path | None, method: str | None, function: str | None, **values: Any
+) -> None:
     """Mark each time-frequency cell as reliable (1) or covered by noise (0), or in between.
 
     A learned mask needs no noise estimate: IN may hold audio or log-mel.
@@ -64,88 +69,43 @@ def command(run: Run, source: Path | None, method: str | None, **values: Any) ->
     Example:
       asrkit estimate-noise noisy.h5 | asrkit mask -o mask.h5
     """
-    method = method or ("learned" if values["model"] else "combined")
-    settings = options.method_settings(method, _OPTIONS[method], values)
-    with open_archive(source) as archive:
-        if method == "learned":
-            _learned(run, archive, settings["model"])
-        elif method != "oracle":
-            _blind(run, archive, method, settings)
+    own = functions.UserFunction(run, function) if function else None
+    method = functions.METHOD if own else method or ("learned" if values["model"] else "combined")
+    settings = options.method_settings(method, _OPTIONS.get(method, ()), values)
+    with ExitStack() as stack:
+        archive = stack.enter_context(open_archive(source))
+        by_rule = "quiet_margin" in settings
+        with_noise = by_rule or (own and "noise" in archive.schema.streams)
+        reads = [archive.require("noise"), archive.require("logmel")] if with_noise else []
+        spectra, inputs = Spectra(archive), {}
+        if own:
+            step, settings = own.step("mask", "logmel", "noise"), own.settings
+        elif by_rule:
+            step = mask_step(method, settings, None)
+        elif method == "learned":
+            trained = _checked_network(settings["model"], archive.name, spectra)
+            settings, inputs = {"model": trained.content.fingerprint}, {"model": trained.provenance}
+            step = mask_step(method, settings, trained.content)
         elif clean_path := settings.pop("clean"):
-            with open_archive(clean_path) as clean:
-                _oracle(run, archive, clean, settings)
+            clean = stack.enter_context(open_archive(clean_path))
+            oracle, inputs = Oracle(clean, spectra, **settings), {"clean": clean.provenance}
+            step = partial(for_each, step=lambda u: u.streams.update(mask=oracle(u)))
         else:
             raise AsrkitError("an oracle needs the clean speech. Give its archive with --clean.")
+        before = archive.schema.streams["noise"] if with_noise else spectra.stream
+        run.transform(
+            archive,
+            spectra.then(step),
+            reads=[*reads, spectra.reads],
+            writes=spectra.writes | {"mask": before.enhanced("mask", method, settings)},
+            inputs=inputs,
+        )
 
 
-def _blind(run: Run, archive: Archive, method: str, settings: dict[str, Any]) -> None:
-    noise_stream = archive.schema.streams[archive.require("noise")]
-    rule = {
-        "combined": masks.combined_mask,
-        "snr": masks.snr_mask,
-        "negative-energy": masks.negative_energy_mask,
-    }[method]
-    rule_settings = dict(settings)
-    margin = rule_settings.pop("quiet_margin")
-
-    def step(utterance: Utterance) -> None:
-        logmel, noise = utterance.streams["logmel"], utterance.streams["noise"]
-        mask = utterance.streams["mask"] = rule(logmel, noise, **rule_settings)
-        mask[masks.quiet_frames(logmel, noise, margin=margin)] = 1
-
-    run.transform(
-        archive,
-        lambda batch: for_each(batch, step),
-        reads=[archive.require("logmel"), "noise"],
-        writes={"mask": noise_stream.enhanced("mask", method, settings)},
-    )
-
-
-def _learned(run: Run, archive: Archive, path: Path | None) -> None:
+def _checked_network(path: Path | None, name: str, spectra: Spectra) -> Trained[MaskNetwork]:
     if path is None:
         raise AsrkitError("a learned mask needs a network. Give --model one from `train-mask`.")
-    trained, spectra = load_mask_network(path), Spectra(archive)
+    trained = load_mask_network(path)
     front_end = spectra.stream.front_end
-    check_front_end(front_end, archive.name, trained.front_end, str(path), allow_mismatch=False)
-
-    def step(utterance: Utterance) -> None:
-        utterance.streams["mask"] = trained.content(spectra.of(utterance))
-
-    stream = spectra.stream.enhanced("mask", "learned", {"model": trained.content.fingerprint})
-    run.transform(
-        archive,
-        lambda batch: for_each(batch, step),
-        reads=[spectra.reads],
-        writes=spectra.writes | {"mask": stream},
-        inputs={"model": trained.provenance},
-    )
-
-
-def _oracle(run: Run, archive: Archive, clean: Archive, settings: dict[str, Any]) -> None:
-    noisy_spectra = Spectra(archive)
-    clean_spectra = Spectra(clean, settings=noisy_spectra.stream.front_end.analysis)
-    rows = {u.source: row for row, u in enumerate(clean.utterances()) if not (u.noise or u.skipped)}
-
-    @lru_cache(maxsize=2 * run.jobs)  # an utterance's noisy copies lie together
-    def clean_logmel(row: int) -> Array:
-        return clean_spectra.of(clean.read(range(row, row + 1), [clean_spectra.reads])[0])
-
-    def step(utterance: Utterance) -> None:
-        logmel = noisy_spectra.of(utterance)
-        row = rows.get(utterance.source)
-        if row is None or (speech := clean_logmel(row)).shape != logmel.shape:
-            raise AsrkitError(
-                f"{clean.name} has no clean {utterance.source} of the same length. "
-                "Give --clean the archive that `add-noise` was given."
-            )
-        speech = speech + 2 * math.log(utterance.gain)
-        utterance.streams["mask"] = masks.oracle_mask(logmel, speech, **settings)
-
-    stream = noisy_spectra.stream.enhanced("mask", "oracle", settings)
-    run.transform(
-        archive,
-        lambda batch: for_each(batch, step),
-        reads=[noisy_spectra.reads],
-        writes=noisy_spectra.writes | {"mask": stream},
-        inputs={"clean": clean.provenance},
-    )
+    check_front_end(front_end, name, trained.front_end, str(path), allow_mismatch=False)
+    return trained

@@ -12,6 +12,7 @@ from click.core import ParameterSource
 from asrkit.archive.schema import ROLES
 from asrkit.cli.runner import Run
 from asrkit.errors import AsrkitError
+from asrkit.frontend.pauses import MIN_PAUSE
 from asrkit.parallel import usable_cores
 from asrkit.text import text_encoding
 
@@ -87,6 +88,22 @@ allow_mismatch = click.option(
 )
 model = click.option(
     "--model", "model_path", required=True, type=PATH, help="A model from `train-hmm`."
+)
+channel = click.option(
+    "--channel",
+    type=click.IntRange(1),
+    help="The channel to take, counting from 1.  [default: the loudest]",
+)
+min_pause = click.option(
+    "--min-pause",
+    default=MIN_PAUSE,
+    type=Number(0.1, 60),
+    help="The shortest to cut at, in seconds.",
+)
+reject = click.option(
+    "--reject/--no-reject",
+    default=True,
+    help="Give no words for what is no command, if `tune --reject` has set a threshold.",
 )
 encoding = click.option(
     "--encoding",

@@ -1,7 +1,5 @@
 """`asrkit reconstruct`."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +8,14 @@ import click
 from asrkit.archive.frontend import check_front_end
 from asrkit.archive.priors import Priors, load_prior
 from asrkit.archive.reader import Archive, open_archive
-from asrkit.arrays import Array
-from asrkit.cli import options
+from asrkit.cli import functions, options
 from asrkit.cli.messages import note
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.spectra import Spectra
 from asrkit.errors import AsrkitError
-from asrkit.frontend.bounded import Bounded
-from asrkit.frontend.learned_mask import apply_gain
 from asrkit.frontend.prior import MAX_SPAN
-from asrkit.frontend.reconstruction import joint_bound, solve_and_clip
-from asrkit.frontend.vts import vts
-from asrkit.utterance import Batch, usable
+from asrkit.stages.enhancement import reconstruct_step
 
 _OPTIONS = {
     "gain": (),
@@ -31,8 +24,6 @@ _OPTIONS = {
     "joint": ("span", "sweeps"),
     "clip": ("span", "min_correlation", "neighbours"),
 }
-# From log-mel spectrograms and their masks to the restored ones.
-_Restore = Callable[[list[Array], list[Array]], list[Array]]
 
 
 @click.command()
@@ -67,6 +58,7 @@ _Restore = Callable[[list[Array], list[Array]], list[Array]]
 @click.option(
     "--passes", default=2, type=click.IntRange(0, 100), help="vts: EM passes over the noise."
 )
+@functions.option("(logmel, mask) -> logmel; mask is None unless there is one")
 @options.allow_mismatch
 @options.stage()
 def command(
@@ -74,6 +66,7 @@ def command(
     source: Path | None,
     prior_path: Path | None,
     method: str | None,
+    function: str | None,
     allow_mismatch: bool,
     **values: Any,
 ) -> None:
@@ -83,13 +76,19 @@ def command(
     Example:
       asrkit reconstruct mask.h5 --prior prior.h5 | asrkit featurize -o restored.mfcc.h5
     """
+    own = functions.UserFunction(run, function) if function else None
     trained = load_prior(prior_path) if prior_path else None
     priors = trained.content if trained else None
     with open_archive(source) as archive:
-        method = method or _best_method(archive, priors)
-        settings = options.method_settings(method, _OPTIONS[method], values)
-        reads = [] if method == "vts" else [archive.require("mask"), archive.require("logmel")]
-        restore, used = _restorer(method, priors, prior_path, settings)
+        method = functions.METHOD if own else method or _best_method(archive, priors)
+        settings = options.method_settings(method, _OPTIONS.get(method, ()), values)
+        maskless = method == "vts" or (own and "mask" not in archive.schema.streams)
+        reads = [] if maskless else [archive.require("mask"), archive.require("logmel")]
+        used = _prior_used(method, priors, prior_path)
+        if own:
+            step, settings = own.step("restored", "logmel", "mask"), own.settings
+        else:
+            step = reconstruct_step(method, settings, priors if used else None)
         spectra = Spectra(archive)
         if trained and used:
             check_front_end(
@@ -99,18 +98,10 @@ def command(
                 str(prior_path),
                 allow_mismatch=allow_mismatch,
             )
-
-        def process(batch: Batch) -> Batch:
-            masks = [utterance.streams["mask"] for utterance in usable(batch) if reads]
-            results = restore(list(map(spectra.of, usable(batch))), masks)
-            for utterance, restored in zip(usable(batch), results, strict=True):
-                utterance.streams["restored"] = restored
-            return batch
-
         before = archive.schema.streams["mask"] if reads else spectra.stream
         run.transform(
             archive,
-            process,
+            spectra.then(step),
             reads=[*reads, spectra.reads],
             writes=spectra.writes
             | {"restored": before.enhanced("reconstruct", method, settings | used)},
@@ -128,26 +119,18 @@ def _best_method(archive: Archive, priors: Priors | None) -> str:
     return "bounded" if has_mixture and mask.front_end.uses_oracle else "joint"
 
 
-def _restorer(
-    method: str, priors: Priors | None, path: Path | None, settings: dict[str, Any]
-) -> tuple[_Restore, dict[str, str]]:
-    """The method as a function, and the fingerprint of the prior if it uses one."""
-    if method == "gain":
+def _prior_used(method: str, priors: Priors | None, path: Path | None) -> dict[str, str]:
+    """The fingerprint of the prior, as a setting, if the method uses one."""
+    if method in ("gain", functions.METHOD):
         if priors:
-            note(f"{path} is not used: the mask is applied as a gain. See --method.")
-        return lambda logmels, masks: list(map(apply_gain, logmels, masks)), {}
+            note(f"{path} is not used by --method {method}")
+        return {}
     if priors is None:
         raise AsrkitError(f"--method {method} needs a prior. Give --prior one from `train-prior`.")
     if method in ("joint", "clip"):
-        solve: Callable[..., list[Array]] = joint_bound if method == "joint" else solve_and_clip
-        prior = priors.covariance
-        return partial(solve, prior=prior, **settings), {"prior": prior.fingerprint}
-    if (mixture := priors.mixture) is None:
+        return {"prior": priors.covariance.fingerprint}
+    if priors.mixture is None:
         raise AsrkitError(
             f"{path} has no mixture, which --method {method} needs. Train it without --gaussians 0."
         )
-    used = {"prior": mixture.fingerprint}
-    if method == "vts":
-        return lambda logmels, _: [vts(logmel, mixture, **settings) for logmel in logmels], used
-    bounded = Bounded(mixture)
-    return lambda logmels, masks: list(map(bounded, logmels, masks)), used
+    return {"prior": priors.mixture.fingerprint}

@@ -1,9 +1,11 @@
 """The one runner: batches, jobs, progress, failures, writing and the closing count."""
 
+import math
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sized
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,6 +34,7 @@ class Run:
     jobs: int
     skip_bad: bool = False
     keep: tuple[str, ...] = ()
+    shown: Path | None = None  # what to call an output that is yet to be moved there
     done: int = 0
     failed: int = 0
     skipped_before: int = 0
@@ -74,8 +77,20 @@ class Run:
         }
         step = {"stage": stage_name(), "version": __version__, "settings": settings}
         step["inputs"] = {name: other.history for name, other in inputs.items()}
-        synthetic = any(other.synthetic for other in (before, *inputs.values()))
-        return Provenance([*before.history, step], synthetic)
+        every = [before, *inputs.values()]
+        trained_on = frozenset[int]().union(*(other.trained_on for other in every))
+        made = Provenance([*before.history, step], any(x.synthetic for x in every), trained_on)
+        return reduce(Provenance.with_noises, (other.noise_files for other in every), made)
+
+    def learned(
+        self, data: Archive, before: Provenance | None = None, **inputs: Provenance
+    ) -> Provenance:
+        """The provenance of a file that was trained on `data`, or of `before` tuned on it."""
+        made = self.provenance(before or data.provenance, **inputs)
+        rows = data.batches(math.inf)
+        keys = {key for part in rows for key in data.column("recording", part).tolist() if key}
+        keys = keys.union(*made.noise_files.values())
+        return Provenance(made.history, made.synthetic, made.trained_on | keys)
 
     @contextmanager
     def map(
@@ -124,7 +139,8 @@ class Run:
         parts += [f"{self.failed:,} skipped"] * bool(self.failed)
         parts += [f"{self.skipped_before:,} skipped earlier"] * bool(self.skipped_before)
         parts += [f"{self.idle:,} without usable sound or picture"] * bool(self.idle)
-        note(", ".join(filter(None, parts)) + (f"; wrote {self.output}" if self.output else ""))
+        written = f"; wrote {self.shown or self.output}" if self.output else ""
+        note(", ".join(filter(None, parts)) + written)
 
     def write(
         self,

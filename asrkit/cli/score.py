@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,12 +19,15 @@ from asrkit.cli.hypotheses import (
     listed_hypotheses,
     with_references,
 )
-from asrkit.cli.messages import note
+from asrkit.cli.messages import counted, note
 from asrkit.cli.runner import Run
 from asrkit.errors import AsrkitError
+from asrkit.evaluation.checks import Overlap, Rejections
 from asrkit.evaluation.scoring import Tally
 from asrkit.evaluation.tables import Summary, score_report
 from asrkit.evaluation.tokens import UNITS, MapLine, Tokenizer
+from asrkit.hmm.grammar import read_grammar
+from asrkit.hmm.network import acceptor
 from asrkit.text import numbered_lines, read_table
 from asrkit.utterance import Utterance
 
@@ -52,6 +55,13 @@ from asrkit.utterance import Utterance
 @click.option(
     "--ignore", multiple=True, metavar="LABEL", help="A label not to count, as sil. Repeatable."
 )
+@click.option(
+    "--grammar",
+    type=options.PATH,
+    help="Count words given for speech outside this JSGF grammar as false accepts, as they are "
+    "for an empty reference.",
+)
+@options.encoding
 @click.option("--name", "names", multiple=True, help="What to call each system. Repeatable.")
 @click.option("--accuracy", is_flag=True, help="Tabulate accuracy, 100 - WER, by noise and SNR.")
 @click.option("--json", "as_json", is_flag=True, help="Write an object, or a list for several.")
@@ -65,6 +75,7 @@ def command(
     unit: str | None,
     map_path: Path | None,
     ignore: tuple[str, ...],
+    grammar: Path | None,
     names: tuple[str, ...],
     accuracy: bool,
     as_json: bool,
@@ -87,6 +98,7 @@ def command(
     mapping = [(f"{map_path}, line {number}", line.split()) for number, line in lines]
     texts = {i: path for i, path in enumerate(sources) if ref and path and _is_text(path)}
     scorer = _Scorer(read_table(ref) if ref else None, present_only, unit, mapping, ignore)
+    scorer.allowed = acceptor(read_grammar(grammar)) if grammar else None
     scorer.remembers = bool(texts)
 
     scored = {}
@@ -133,6 +145,7 @@ class _Scorer:
     unit: str | None
     mapping: list[MapLine]
     ignored: tuple[str, ...]
+    allowed: Callable[[list[str]], bool] | None = None
     remembers: bool = False  # whether to fill `known`, which only text files need
     known: dict[str, Utterance] = field(default_factory=dict)
     has_mapped: bool = False
@@ -142,10 +155,14 @@ class _Scorer:
         tokens, tally = Tokenizer(unit, self.mapping, self.ignored), Tally()
         wanted: Counter[str] = Counter()
         heard: set[str] = set()
+        provenance, rejections = hypotheses.provenance, Rejections(self.allowed)
+        overlap = Overlap(provenance.trained_on, provenance.noise_files)
         triples = with_references(hypotheses, self.references, present_only=self.present_only)
         for utterance, text, said in triples:
             reference, hypothesis = tokens(text), None if said is None else tokens(said)
             tally.add(utterance, reference, hypothesis)
+            rejections.add(text, said)
+            overlap.add(utterance)
             wanted.update(reference)
             heard.update(hypothesis or ())
             if self.remembers:
@@ -155,9 +172,18 @@ class _Scorer:
         self.has_mapped |= tokens.has_mapped
         labels = {
             "unit": tokens.unit_of(wanted or heard),
-            "synthetic": hypotheses.provenance.synthetic,
+            "synthetic": provenance.synthetic,
             "oracle": hypotheses.oracle,
+            "overlap": (shared := overlap.summary()),
+            "rejection": counts
+            if (counts := rejections.summary())["others"] or hypotheses.rejects
+            else None,
         }
+        if shared:
+            note(
+                f"{hypotheses.name} is no fair test: {counted(shared['recordings'], 'recording')} "
+                f"and {counted(shared['noise_files'], 'noise file')} were seen in training"
+            )
         return _System(hypotheses.name, labels, tally)
 
 

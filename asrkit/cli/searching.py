@@ -1,30 +1,60 @@
-"""What the commands that search share: checks, networks, and paths as tables of times."""
+"""What the commands that search share: their options, and the model's checks."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
-import numpy as np
 
+from asrkit.archive.container import Provenance
 from asrkit.archive.frontend import check_front_end
 from asrkit.archive.reader import Archive
-from asrkit.archive.schema import SEGMENTS, SENTENCES, WORDS, Stream
+from asrkit.archive.schema import Stream
 from asrkit.archive.trained import Trained
-from asrkit.arrays import Array
 from asrkit.cli import options
 from asrkit.cli.messages import counted, note
+from asrkit.cli.options import Number
 from asrkit.errors import AsrkitError, some_of
 from asrkit.hmm.arpa import ngram_network, read_arpa
 from asrkit.hmm.grammar import read_grammar
 from asrkit.hmm.model import Model
 from asrkit.hmm.network import Network
-from asrkit.hmm.paths import Segment, StatePath
-from asrkit.hmm.recognition import Decoder
-from asrkit.hmm.trellis import Sentence
+from asrkit.hmm.recognition import BEAM, PRUNED_NODES, Decoder
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+_DECODING_OPTIONS = [
+    click.option("--phones", is_flag=True, help="Recognise phones, with the model's bigram."),
+    click.option(
+        "--word-penalty",
+        "penalty",
+        type=Number(-1e6, 1e6),
+        help="The cost of each word, or phone, in nats.  [default: the model's]",
+    ),
+    click.option(
+        "--lm-weight",
+        type=Number(0, 1e6),
+        help="The weight of the grammar's or n-grams' log probabilities.  [default: the model's]",
+    ),
+    click.option(
+        "--transition-weight",
+        type=Number(0, 1e3),
+        help="The weight of the states' log transition probabilities.  [default: the model's]",
+    ),
+    click.option(
+        "--beam",
+        default=BEAM,
+        type=Number(1, 1e9),
+        help=f"Drop paths this many nats behind the best, in graphs over {PRUNED_NODES:,} states.",
+    ),
+    click.option(
+        "--adapt",
+        type=click.IntRange(0, 10),
+        help="Rounds of unsupervised fMLLR for each speaker and condition.  "
+        "[default: 2 for a model trained with --sat, else 0]",
+    ),
+    options.reject,
+]
 
 
 def features_for(
@@ -50,12 +80,23 @@ def network_options(function: Command) -> Command:
     return options.grammar(lm(function))
 
 
-def read_network(model: Model, grammar: Path | None, lm: Path | None) -> Network | None:
-    """What may be said; None for the model's own loop."""
+def decoding_options(function: Command) -> Command:
+    """Add those, and the other options that decide what `decode` answers."""
+    for option in reversed(_DECODING_OPTIONS):
+        option(function)
+    return network_options(function)
+
+
+def read_network(
+    model: Model, grammar: Path | None, lm: Path | None, *, phones: bool | None = False
+) -> tuple[Network | None, Provenance | None]:
+    """What may be said, or None for the model's own loop; and what an n-gram model has seen."""
+    if phones and (grammar or lm):
+        raise AsrkitError("--phones uses the model's own bigram. Leave out --grammar and --lm.")
     if grammar and lm:
         raise AsrkitError("only one can say what may be said. Give --grammar or --lm, not both.")
     if lm is None:
-        return read_grammar(grammar) if grammar else None
+        return read_grammar(grammar) if grammar else None, None
     ngrams = read_arpa(lm)
     network = ngram_network(ngrams, model.lexicon)
     if not network.words:
@@ -63,7 +104,7 @@ def read_network(model: Model, grammar: Path | None, lm: Path | None) -> Network
     if unknown := [word for word in ngrams.words if word not in model.lexicon]:
         listed = f"{counted(len(unknown), 'word')} of {lm}"
         note(f"left out {listed} that the model's lexicon lacks: {some_of(unknown)}")
-    return network
+    return network, Provenance(trained_on=ngrams.trained_on)
 
 
 def make_decoder(model: Model, path: Path, network: Network | None, **settings: Any) -> Decoder:
@@ -72,32 +113,3 @@ def make_decoder(model: Model, path: Path, network: Network | None, **settings: 
         return Decoder(model, network, **settings)
     except AsrkitError as error:
         raise AsrkitError(f"{path}: {error}") from error
-
-
-def hypothesis_streams(features: Stream, content: str) -> dict[str, Stream]:
-    """The best sentence's times, and the list of the best sentences."""
-    nbest = Stream(0, features.front_end, dtype=SENTENCES, content=content)
-    return {"words": replace(nbest, dtype=WORDS), "nbest": nbest}
-
-
-def word_table(path: StatePath, features: Stream, confidences: list[float]) -> Array:
-    """A path's words with their times and confidences."""
-    timed = zip(segment_table(path.words(), features).tolist(), confidences, strict=True)
-    return np.array([(*row, confidence) for row, confidence in timed], WORDS)
-
-
-def sentence_table(scores: dict[Sentence, float]) -> Array:
-    """Sentences with their scores, in the order given."""
-    return np.array([(" ".join(words), score) for words, score in scores.items()], SENTENCES)
-
-
-def segment_stream(features: Stream, content: str) -> Stream:
-    """A table of the times of words, phones or states."""
-    return Stream(0, features.front_end, dtype=SEGMENTS, content=content)
-
-
-def segment_table(segments: list[Segment], features: Stream) -> Array:
-    """Segments with their frames turned into seconds."""
-    offset, rate = features.start, features.rate
-    rows = [(label, offset + start / rate, offset + stop / rate) for label, start, stop in segments]
-    return np.array(rows, SEGMENTS)

@@ -8,8 +8,9 @@ from asrkit.archive.reader import Archive
 from asrkit.archive.schema import Stream
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
-from asrkit.frontend.spectrum import Spectrum, log_mel, mel_weights, sound_level
-from asrkit.utterance import Utterance
+from asrkit.frontend.spectrum import Spectrum, mel_weights
+from asrkit.stages.enhancement import Step, analyse
+from asrkit.utterance import Utterance, for_each
 
 
 class Spectra:
@@ -46,6 +47,8 @@ class Spectra:
         """An utterance's log-mel, (frames, bands). One that is computed joins its streams."""
         if self.reads != "audio":
             return utterance.streams[self.reads]
-        logmel = log_mel(utterance.streams["audio"], self.spectrum)
-        utterance.streams |= {"logmel": logmel, "level": sound_level(logmel, self.spectrum)}
-        return logmel
+        return analyse(utterance, self.spectrum)
+
+    def then(self, step: Step) -> Step:
+        """`step`, after any log-mel has been computed."""
+        return lambda batch: step(for_each(batch, self.of))

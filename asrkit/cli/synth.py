@@ -6,6 +6,7 @@ import numpy as np
 from asrkit.archive.container import Provenance
 from asrkit.archive.frontend import FrontEnd
 from asrkit.archive.schema import Schema, Stream, audio_stream
+from asrkit.arrays import content_key
 from asrkit.cli import options
 from asrkit.cli.runner import Run
 from asrkit.corpus.synth import lexicon_text, synthesize
@@ -48,7 +49,10 @@ def command(run: Run, voices: int, utterances: int, rate: int, seed: int) -> Non
     """
 
     def work(rows: range) -> Batch:
-        return [synthesize(*divmod(row, utterances), seed=seed, rate=rate) for row in rows]
+        batch = [synthesize(*divmod(row, utterances), seed=seed, rate=rate) for row in rows]
+        for utterance in batch:
+            utterance.recording = content_key(utterance.streams["audio"])
+        return batch
 
     every = range(voices * utterances)
     video = Stream(FRAME_RATE, FrontEnd(), SHAPE, np.dtype("u1"))

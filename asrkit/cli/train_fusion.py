@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 import numpy as np
 
-from asrkit.archive.policies import FittedPolicy, save_policy
+from asrkit.archive.policies import FittedPolicy, fingerprint_of, save_policy
 from asrkit.archive.trained import Trained
 from asrkit.arrays import Array
 from asrkit.cli import options
@@ -59,11 +59,11 @@ def command(
     """
     with open_streams(chosen, run.jobs) as streams:
         trials = list(_trials(run, streams, method))
+        provenance = run.learned(streams.audio, **streams.inputs)
     run.require_some()
     cues, errors = np.hsplit(np.concatenate(trials), [len(Cues._fields)])
     policy = train_policy(method, cues, errors, levels=levels, caution=caution, seed=seed)
-    provenance = run.provenance(streams.audio.provenance, **streams.inputs)
-    fitted = FittedPolicy(policy, streams.fingerprint)
+    fitted = FittedPolicy(policy, fingerprint_of(streams.models))
     save_policy(run.output, Trained(fitted, streams.features.front_end, provenance))
     run.finish(provenance)
 
@@ -77,16 +77,16 @@ def _trials(run: Run, streams: TwoStreams, method: str) -> Iterator[Array]:
 
         def step(utterance: Utterance) -> None:
             reference = transcripts.keys(utterance)
-            heard, seen = streams.read(utterance)
+            heard, seen = streams.fuser.hear(utterance), streams.seen(utterance)
             if not (heard and seen):
                 utterance.idle = True
                 return
-            candidates = Candidates.of(heard, seen)
+            candidates = Candidates.of(heard, seen.reading)
             wrong = [
                 sum(count_errors(reference, list(map(word_key, s)))) for s in candidates.sentences
             ]
             errors = candidates.chances(WEIGHTS) @ wrong
-            found.append([*streams.cues(utterance, heard, seen, method), *errors])
+            found.append([*streams.fuser.cues(utterance, heard, seen, method), *errors])
 
         batch = for_each(archive.read(rows, streams.reads), step)
         return batch, np.reshape(found, (-1, len(Cues._fields) + len(WEIGHTS)))

@@ -205,11 +205,11 @@ def command(
                 report=report,
                 report_lesson=_report_lesson,
             )
+        inputs = {"alignment": aligned.provenance} if alignment and aligned else {}
+        provenance = run.learned(archive, **inputs)
 
     if lexicon and (unusable := len(lexicon) - len(model.lexicon)):
         note(f"left out {counted(unusable, 'word')} whose phones are in no training word")
-    inputs = {"alignment": aligned.provenance} if alignment and aligned else {}
-    provenance = run.provenance(archive.provenance, **inputs)
     decoding = Decoding(adaptation_passes=_ADAPTATION_PASSES * sat)
     if options.was_given("word_penalty"):
         task = "phones" if transcripts.are_phones else "words"

@@ -1,6 +1,7 @@
 """`asrkit train-lm`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -31,6 +32,7 @@ def command(run: Run, source: Path | None, order: int, characters: bool) -> None
     """
     with open_archive(source) as archive:
         model = estimate_ngrams(_sentences(run, archive, characters), order)
+        model = replace(model, trained_on=run.learned(archive).trained_on)
     with atomic_output(run.output) as file:
         file.writelines(f"{line}\n".encode() for line in arpa_lines(model))
     run.finish(archive.provenance, f"{len(model.words):,} words")

@@ -13,7 +13,7 @@ from asrkit.cli.messages import note, progress
 from asrkit.cli.runner import Run
 from asrkit.cli.snrs import Snr, training_range
 from asrkit.cli.spectra import Spectra
-from asrkit.corpus.noises import noise_sources
+from asrkit.corpus.noises import noise_files, noise_sources
 from asrkit.frontend.augmentation import training_noise
 from asrkit.frontend.mask_training import train_mask
 from asrkit.frontend.perceptron import LESSON_ROWS
@@ -72,6 +72,6 @@ def command(
                 jobs=run.jobs,
                 advance=advance,
             )
-    provenance = run.provenance(archive.provenance)
+        provenance = run.learned(archive, archive.provenance.with_noises(noise_files(noises)))
     save_mask_network(run.output, Trained(network, spectra.stream.front_end, provenance))
     run.finish(provenance)

@@ -63,7 +63,7 @@ def command(run: Run, source: Path | None, gaussians: int, splice: int) -> None:
         if gaussians:
             size = max(1, min(gaussians, int(moments[0, -1, -1]) // _FRAMES_PER_GAUSSIAN))
             mixture = _mixture(spool, batches, spectra.spectrum.bands, size, splice, run.jobs)
-    provenance = run.provenance(archive.provenance)
+        provenance = run.learned(archive)
     priors = Priors(estimate_prior(moments), mixture)
     save_prior(run.output, Trained(priors, spectra.stream.front_end, provenance))
     run.finish(provenance)

@@ -1,5 +1,6 @@
 """`asrkit tune`."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,16 +8,20 @@ import click
 import numpy as np
 
 from asrkit.archive.models import load_model, save_model
-from asrkit.archive.reader import open_archive
+from asrkit.archive.reader import Archive, open_archive
 from asrkit.arrays import Array
 from asrkit.cli import options
 from asrkit.cli.adapting import Adaptations
 from asrkit.cli.messages import announce_compilation
+from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.searching import features_for, make_decoder, network_options, read_network
 from asrkit.cli.transcripts import Transcripts
+from asrkit.errors import AsrkitError
 from asrkit.evaluation.scoring import count_errors
+from asrkit.hmm.rejection import NO_WORDS
 from asrkit.hmm.tuning import Grid
+from asrkit.stages.decoding import Recogniser
 from asrkit.text import word_key
 from asrkit.utterance import Batch, Utterance, for_each
 
@@ -25,6 +30,13 @@ from asrkit.utterance import Batch, Utterance, for_each
 @options.archive_input
 @options.model
 @network_options
+@click.option(
+    "--reject",
+    type=Number(0, 100, max_open=True),
+    metavar="PERCENT",
+    help="Also set the threshold under which `decode` gives no words, so that this share of the "
+    "development commands is rejected.",
+)
 @options.allow_mismatch
 @options.stage(keep=False)
 def command(
@@ -33,6 +45,7 @@ def command(
     model_path: Path,
     grammar: Path | None,
     lm: Path | None,
+    reject: float | None,
     allow_mismatch: bool,
 ) -> None:
     """Find the best word penalty and language-model weight, and write the model with them.
@@ -47,14 +60,14 @@ def command(
     announce_compilation()
     trained = load_model(model_path)
     model = trained.content
-    network = read_network(model, grammar, lm)
+    network, _ = read_network(model, grammar, lm)
     decoder = make_decoder(model, model_path, network)
     grid = Grid(decoder, network)
     transcripts = Transcripts(model.lexicon, "", "")
 
     with open_archive(source) as archive:
-        features_for(archive, trained, model_path, allow_mismatch=allow_mismatch)
-        adaptations = Adaptations(run, archive, decoder, None)
+        features = features_for(archive, trained, model_path, allow_mismatch=allow_mismatch)
+        adaptations = Adaptations(run, archive, Recogniser(decoder, features))
 
         def work(rows: range) -> tuple[Batch, Array]:
             errors = np.zeros(grid.shape)
@@ -73,8 +86,33 @@ def command(
                 run.settle(batch)
                 total += errors
         run.require_some()
-    penalty, weight, before, after = grid.best(total)
-    model = replace(model, decoding=model.decoding.tuned(decoder.task, penalty, weight))
-    provenance = run.provenance(trained.provenance, development=archive.provenance)
+        penalty, weight, before, after = grid.best(total)
+        decoding = model.decoding.tuned(decoder.task, penalty, weight)
+        detail = f"penalty {penalty:g}, weight {weight:g}: {after} errors, from {before}"
+        if reject is not None:
+            accepting = replace(model, decoding=replace(decoding, rejection_threshold=-math.inf))
+            recognise = Recogniser(make_decoder(accepting, model_path, network), features)
+            threshold = _threshold(run, archive, recognise, adaptations, reject)
+            decoding = replace(decoding, rejection_threshold=threshold)
+            detail += f"; rejection under {threshold:.2f}"
+        provenance = run.learned(archive, trained.provenance, development=archive.provenance)
+    model = replace(model, decoding=decoding)
     save_model(run.output, replace(trained, content=model, provenance=provenance))
-    run.finish(provenance, f"penalty {penalty:g}, weight {weight:g}: {after} errors, from {before}")
+    run.finish(provenance, detail)
+
+
+def _threshold(
+    run: Run, archive: Archive, recognise: Recogniser, adaptations: Adaptations, percent: float
+) -> float:
+    """The score that so many per cent of the utterances with a transcript fall under."""
+
+    def work(rows: range) -> list[float]:
+        batch = [u for u in archive.read(rows, needs=["features"]) if u.text]
+        for_each(batch, lambda u: recognise(u, adaptations.of(u)))
+        return [u.measures.get("command_score", NO_WORDS) for u in batch if "words" in u.streams]
+
+    with run.map(work, archive.batches(), len(archive)) as results:
+        scores = [score for part in results for score in part if score > NO_WORDS]
+    if not scores:
+        raise AsrkitError(f"no command was recognised in {archive.name}. Give one that has some.")
+    return float(np.percentile(scores, percent))

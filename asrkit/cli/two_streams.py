@@ -9,21 +9,20 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
 from asrkit.archive.models import load_model
 from asrkit.archive.reader import Archive, open_archive
-from asrkit.arrays import Array
 from asrkit.cli import options
 from asrkit.cli.messages import announce_compilation, note
+from asrkit.cli.options import Number
 from asrkit.cli.searching import features_for, make_decoder
 from asrkit.errors import AsrkitError
-from asrkit.fusion.combination import Reading
-from asrkit.fusion.policy import SNR_ESTIMATORS, Cues
 from asrkit.hmm.grammar import read_grammar
 from asrkit.hmm.network import word_loop
+from asrkit.stages.fusing import Fuser, Seen
 from asrkit.utterance import Batch, Utterance
 
+NBEST = 10
 _OPTIONS = [
     options.archive_input,
     click.option("--video", required=True, type=options.PATH, help="From `featurize --kind lips`."),
@@ -33,7 +32,7 @@ _OPTIONS = [
     click.option("--video-model", required=True, type=options.PATH, help="The lips' model."),
     options.grammar,
     click.option(
-        "--nbest", default=10, type=click.IntRange(1, 1000), help="Sentences from each stream."
+        "--nbest", default=NBEST, type=click.IntRange(1, 1000), help="Sentences from each stream."
     ),
     options.allow_mismatch,
 ]
@@ -65,11 +64,26 @@ def stream_options(function: Callable[..., Any]) -> Callable[..., Any]:
     return with_streams
 
 
+def weight_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add --weight and --policy, of which only one may be given."""
+
+    @functools.wraps(function)
+    def checked(*arguments: Any, **params: Any) -> None:
+        if params["policy_path"] and options.was_given("weight"):
+            raise AsrkitError("a policy chooses the weight. Give --weight or --policy, not both.")
+        function(*arguments, **params)
+
+    policy_help = "From `train-fusion`, in place of --weight."
+    click.option("--policy", "policy_path", type=options.PATH, help=policy_help)(checked)
+    weight = click.option("--weight", default=0.5, type=Number(0, 1), help="The video's, if fixed.")
+    return weight(checked)
+
+
 class TwoStreams:
     """Reads each utterance with both models. Noisy copies share one reading of their video."""
 
     def __init__(self, chosen: StreamOptions, audio: Archive, video: Archive, jobs: int) -> None:
-        self.audio, self._video, self._nbest = audio, video, chosen.nbest
+        self.audio, self._video = audio, video
         paths = chosen.model, chosen.video_model
         trained = [load_model(path) for path in paths]
         self.features, self.lips = (
@@ -83,15 +97,15 @@ class TwoStreams:
             )
         self.reads = ["features", audio.require("level")]
         self.models = [model.content for model in trained]
-        self.fingerprint = " ".join(model.fingerprint for model in self.models)
         self.inputs = {"video": video.provenance}
         self.inputs |= {"model": trained[0].provenance, "video model": trained[1].provenance}
         grammar = chosen.grammar
-        self.network = read_grammar(grammar) if grammar else word_loop(self.models[0].vocabulary)
-        self._decoders = [
-            make_decoder(model, path, self.network, beam=math.inf)
+        network = read_grammar(grammar) if grammar else word_loop(self.models[0].vocabulary)
+        decoders = [
+            make_decoder(model, path, network, beam=math.inf)
             for model, path in zip(self.models, paths, strict=True)
         ]
+        self.fuser = Fuser(decoders, [self.features, self.lips], network, chosen.nbest)
 
         self._rows: dict[str, int] = {}
         first_use: dict[object, int] = {}
@@ -107,24 +121,9 @@ class TwoStreams:
         self._watch = functools.lru_cache(2 * jobs)(self._watch_anew)
         self._reported: set[str] = set()
 
-    def read(self, utterance: Utterance) -> tuple[Reading | None, Reading | None]:
-        """What the audio and the video each make of an utterance; None where one is of no use."""
-        heard = None
-        if (features := utterance.streams.get("features")) is not None:
-            trellis = self._decoders[0].trellis(features)
-            heard = Reading.of(trellis, self._nbest, np.ones(len(features)))
-        seen = None if (row := self._row(utterance)) is None else self._watch(row)
-        return heard, seen
-
-    def cues(self, utterance: Utterance, heard: Reading, seen: Reading, method: str) -> Cues:
-        """The blind measures that a policy goes by."""
-        snr = SNR_ESTIMATORS[method](utterance.streams["level"], self.features.rate)
-        return Cues(snr, heard.worst_ratio, heard.word_ratio, heard.margin, seen.worst_ratio)
-
-    def lip_features(self, utterance: Utterance) -> Array:
-        """The lip features of an utterance whose video has been read."""
-        row = self._row(utterance) or 0
-        return self._video.joined("features", range(row, row + 1))[0]
+    def seen(self, utterance: Utterance) -> Seen | None:
+        """What the video makes of an utterance; None if it is of no use."""
+        return None if (row := self._row(utterance)) is None else self._watch(row)
 
     def report(self, batch: Batch, remark: Callable[[Utterance], str]) -> None:
         """Say once for each recording what `remark` has to say about it."""
@@ -137,13 +136,11 @@ class TwoStreams:
     def _row(self, utterance: Utterance) -> int | None:
         return self._rows.get(utterance.id, self._rows.get(utterance.source))
 
-    def _watch_anew(self, row: int) -> Reading | None:
+    def _watch_anew(self, row: int) -> Seen | None:
         features, trust = (
             self._video.joined(name, range(row, row + 1))[0] for name in ("features", "confidence")
         )
-        if not len(features):
-            return None
-        return Reading.of(self._decoders[1].trellis(features, trust), self._nbest, trust)
+        return self.fuser.watch(features, trust)
 
 
 @contextmanager

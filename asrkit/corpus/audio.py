@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 import soxr
+from numpy.typing import ArrayLike
 
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
@@ -30,6 +31,7 @@ SUFFIXES = {
     *(".snd", ".sph", ".spx", ".tta", ".voc", ".w64", ".wav", ".wave", ".weba", ".wv", ".wv1"),
 }
 _MAX_AMPLITUDE = 2.0**32  # floats scaled like 32-bit integers; more would overflow their power
+_MAX_CHANNELS = 64
 _END_TOLERANCE = 0.5  # seconds that a segment may run past the recording, as in Kaldi
 # libsndfile reads a short file without complaint, and says so only in its log.
 _SHORTFALL = re.compile(
@@ -81,6 +83,26 @@ def read_audio(
     channels, rate, delay = _read_plain(path, start, end) or _read_with_ffmpeg(path, start, end)
     if not len(channels):
         raise AsrkitError(f"{path} has no samples from {start:g} s on. Check the file and times.")
+    return Sound(_one_channel(channels, channel, path), rate, delay)
+
+
+def as_sound(audio: ArrayLike, rate: int) -> Sound:
+    """The loudest channel of (samples,) or (samples, channels). Integers are scaled to ±1."""
+    given = np.asarray(audio)
+    channels = given[:, None] if given.ndim == 1 else given
+    wide = channels.ndim != 2 or not channels.size or channels.shape[1] > _MAX_CHANNELS
+    if wide or given.dtype.kind not in "iuf" or not 1000 <= rate <= 384_000:
+        raise AsrkitError(
+            f"the audio is {given.dtype} of shape {given.shape} at {rate} Hz. Give numbers of "
+            "shape (samples,) or (samples, channels), at 1,000 to 384,000 Hz."
+        )
+    _check_length("the audio", len(channels) / rate)
+    scale = 1 if given.dtype.kind == "f" else 2.0 ** (1 - 8 * given.itemsize)
+    samples = channels.astype(np.float32) * np.float32(scale)
+    return Sound(_one_channel(samples, None, "the audio"), rate, 0.0)
+
+
+def _one_channel(channels: Array, channel: int | None, path: Path | str) -> Array:
     if not (channels.min() > -_MAX_AMPLITUDE and channels.max() < _MAX_AMPLITUDE):
         raise AsrkitError(f"{path} has NaN or infinite samples. Convert it again.")
     count = channels.shape[1]
@@ -88,7 +110,7 @@ def read_audio(
         channel = 1 + (_loudest(channels) if count > 1 else 0)
     if channel > count:
         raise AsrkitError(f"{path} has no channel {channel}. Give --channel 1 to {count}.")
-    return Sound(np.ascontiguousarray(channels[:, channel - 1]), rate, delay)
+    return np.ascontiguousarray(channels[:, channel - 1])
 
 
 def _loudest(channels: Array) -> int:
@@ -175,7 +197,7 @@ def _span(path: Path, samples: int, rate: int, start: float, end: float | None) 
     return slice(round(start * rate), min(round(end * rate), samples))
 
 
-def _check_length(path: Path, seconds: float) -> None:
+def _check_length(path: Path | str, seconds: float) -> None:
     if seconds > MAX_SECONDS:
         raise AsrkitError(f"{path} is over the limit of {MAX_SECONDS // 3600} hours. Cut it up.")
 

@@ -5,6 +5,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from asrkit.arrays import content_key
 from asrkit.corpus.ark_reading import read_wav_bytes
 from asrkit.corpus.audio import Sound, read_audio, sample_rate
 from asrkit.corpus.entry import Entry, is_video
@@ -78,6 +79,7 @@ class Loader(ExitStack):
         # A separate picture that is the same clip, or a processed copy of it, has the same delay.
         utterance.video_start += sound.delay
         utterance.seconds = len(sound.samples) / sound.rate
+        utterance.recording = content_key(sound.samples)
         return utterance, sound
 
     def rate(self, entry: Entry) -> int:

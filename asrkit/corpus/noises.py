@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from asrkit.arrays import Array
+from asrkit.arrays import Array, content_key
 from asrkit.corpus.audio import audio_files, read_audio, resample
 from asrkit.errors import AsrkitError
 from asrkit.frontend.mixing import NoiseSource, excerpt, pink_noise, white_noise
 from asrkit.text import as_id
 
+_GENERATED = ("white", "pink")
+_KEYED_BYTES = 1 << 16
 _CACHED_RECORDINGS = 32  # for each noise
 
 
@@ -23,20 +25,38 @@ def noise_sources(specs: Sequence[str], rate: int) -> dict[str, NoiseSource]:
     }
     sources: dict[str, NoiseSource] = {}
     for spec in dict.fromkeys(specs):
-        path = Path(spec).absolute()
-        name = as_id(spec if spec in generated else path.name if path.is_dir() else path.stem)
-        if name in sources:
+        if (name := _name(spec)) in sources:
             raise AsrkitError(f"two noises are called {name}. Rename {spec}, or link to it.")
         sources[name] = generated.get(spec) or _recorded(Path(spec), rate)
     return sources
+
+
+def noise_files(specs: Sequence[str]) -> dict[str, list[int]]:
+    """The content keys of each recorded noise's files. A file goes by its size and both ends."""
+
+    def key(file: Path) -> int:
+        with file.open("rb") as raw:
+            head = raw.read(_KEYED_BYTES)
+            tail = raw.seek(max(0, file.stat().st_size - _KEYED_BYTES))
+            return content_key(np.frombuffer(b"%d%b%b" % (tail, head, raw.read()), "u1"))
+
+    return {_name(x): list(map(key, _files(Path(x)))) for x in specs if x not in _GENERATED}
+
+
+def _name(spec: str) -> str:
+    path = Path(spec).absolute()
+    return as_id(spec if spec in _GENERATED else path.name if path.is_dir() else path.stem)
+
+
+def _files(path: Path) -> list[Path]:
+    return audio_files(path) if path.is_dir() else [path]
 
 
 def _recorded(path: Path, rate: int) -> NoiseSource:
     """Excerpts of a file, or of a folder's files picked at random."""
     if not path.exists():
         raise AsrkitError(f"the noise {path} does not exist. Give white, pink, a file or a folder.")
-    files = audio_files(path) if path.is_dir() else [path]
-    if not files:
+    if not (files := _files(path)):
         raise AsrkitError(f"the noise folder {path} has no audio files. Check the path.")
 
     @lru_cache(_CACHED_RECORDINGS)

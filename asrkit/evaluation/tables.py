@@ -39,11 +39,25 @@ def score_report(systems: list[Summary], measure: str) -> str:
     if compared := [summary for summary in systems if summary["compared_with"]]:
         parts += [f"{title} minus that of {_name(systems[0])}, in points (paired bootstrap)"]
         parts += [_comparisons(compared, measure)]
+    if rejecting := [summary for summary in systems if summary["rejection"]]:
+        parts += ["Commands, and other sounds", _rejections(rejecting)]
     return "\n\n".join(parts)
+
+
+def _rejections(systems: list[Summary]) -> str:
+    header = ["system", "commands", "false rejects", "%", "others", "false accepts", "%"]
+    rows = [
+        [_name(summary)]
+        + [_rate(counts, key) if key.endswith("rate") else str(counts[key]) for key in counts]
+        for summary in systems
+        for counts in [summary["rejection"]]
+    ]
+    return render(header, rows)
 
 
 def _name(summary: Summary) -> str:
     labels = [label for label in ("synthetic", "oracle") if summary[label]]
+    labels += ["overlaps its training data"] * bool(summary["overlap"])
     return str(summary["system"]) + (f" ({', '.join(labels)})" if labels else "")
 
 

@@ -17,6 +17,7 @@ MAX_ORDER = 9
 _NEVER = -99.0  # the format's log of zero
 _LN10 = math.log(10)
 _COUNT = re.compile(r"ngram\s+(\d{1,9})\s*=\s*(\d{1,18})")
+_RECORDING = re.compile(r"^# recording ([0-7][0-9a-f]{15})$")
 _SECTION = re.compile(r"\\(\d{1,9})-grams:")
 
 Ngram = tuple[str, ...]
@@ -28,6 +29,7 @@ class LanguageModel:
 
     probabilities: dict[Ngram, float]
     backoffs: dict[Ngram, float]  # 0 where absent
+    trained_on: frozenset[int] = frozenset()  # content keys of the recordings that it transcribes
 
     @property
     def words(self) -> list[str]:
@@ -39,9 +41,14 @@ def read_arpa(path: Path) -> LanguageModel:
     """Read a model. Spellings of one word that differ only as `word_key` allows are merged."""
     lines = numbered_lines(path)
     # Any text may come first, and CMU's tools write a preamble that mentions the marks.
-    if not any(line == "\\data\\" for _, line in lines):
+    keys = []
+    for _, line in lines:
+        if line == "\\data\\":
+            break
+        keys += [int(key, 16) for key in _RECORDING.findall(line)]
+    else:
         raise AsrkitError(f"{path} has no line \\data\\. Give a language model in the ARPA format.")
-    model = LanguageModel({}, {})
+    model = LanguageModel({}, {}, frozenset(keys))
     spellings = {BEGIN: BEGIN, END: END}
     promised: dict[int, int] = {}
     found: dict[int, int] = {}
@@ -96,6 +103,7 @@ def arpa_lines(model: LanguageModel) -> Iterator[str]:
     """The lines of a model's file."""
     orders = range(1, max(map(len, model.probabilities)) + 1)
     sections = [sorted(g for g in model.probabilities if len(g) == n) for n in orders]
+    yield from (f"# recording {key:016x}" for key in sorted(model.trained_on))
     yield "\\data\\"
     yield from (f"ngram {n}={len(ngrams)}" for n, ngrams in enumerate(sections, 1))
     for n, ngrams in enumerate(sections, 1):

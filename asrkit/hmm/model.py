@@ -75,6 +75,7 @@ class Decoding:
     ngram_penalty: float = 0.0
     ngram_weight: float = 14.0
     adaptation_passes: int = 0
+    rejection_threshold: float | None = None  # the least `command_score` that is accepted
 
     def of(self, task: str) -> tuple[float, float]:
         """The penalty and the weight for "words" (a loop or a grammar), "ngram" or "phones"."""

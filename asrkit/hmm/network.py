@@ -1,13 +1,15 @@
 """Networks of words: what may be said, before it is spelled out into HMM states."""
 
 import math
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from asrkit.arrays import Array
+from asrkit.text import word_key
 
 EMPTY = -1  # the word of an arc that takes no time
 
@@ -61,3 +63,27 @@ def estimate_bigram(counts: Array) -> Array:
     unigram = (counts.sum(axis=0) + 1) / (counts.sum() + len(counts))
     novelty = np.maximum((counts > 0).sum(axis=1, keepdims=True), 1)
     return np.asarray((counts + novelty * unigram) / (counts.sum(axis=1, keepdims=True) + novelty))
+
+
+def acceptor(network: Network) -> Callable[[Iterable[str]], bool]:
+    """A function that says whether the network allows a sentence, given as its words' keys."""
+    steps: dict[tuple[int, str | None], list[int]] = defaultdict(list)
+    for source, target, word, _ in network.arcs:
+        steps[source, None if word == EMPTY else word_key(network.words[word])].append(target)
+
+    def closed(nodes: Iterable[int]) -> set[int]:
+        reached = set(nodes)
+        pending = list(reached)
+        while pending:
+            fresh = set(steps.get((pending.pop(), None), ())) - reached
+            reached |= fresh
+            pending += fresh
+        return reached
+
+    def accepts(sentence: Iterable[str]) -> bool:
+        nodes = closed([0])
+        for key in sentence:
+            nodes = closed(target for node in nodes for target in steps.get((node, key), ()))
+        return network.nodes - 1 in nodes
+
+    return accepts

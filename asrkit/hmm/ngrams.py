@@ -32,9 +32,9 @@ def estimate_ngrams(sentences: Iterable[list[str]], order: int) -> LanguageModel
         for ngram, count in level.items():
             own = (count - _DISCOUNT) / totals[ngram[:-1]]
             probabilities[ngram] = own + backoffs[ngram[:-1]] * probabilities[ngram[1:]]
-    logs = (
+    logs, backoff_logs = (
         {g: math.log10(p) for g, p in table.items() if g} for table in (probabilities, backoffs)
     )
-    model = LanguageModel(*logs)
+    model = LanguageModel(logs, backoff_logs)
     model.probabilities[BEGIN,] = -math.inf
     return model

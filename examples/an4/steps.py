@@ -1,0 +1,41 @@
+"""Print what each step on the way to the best system adds, beside Kaldi's figures."""
+
+import json
+import sys
+from pathlib import Path
+
+from plain_tables import print_table
+
+STEPS = {
+    "baseline": "clean-trained, word loop",
+    "paper": "baseline + covariance reconstruction",
+    "bigram": "baseline + bigram of the training text",
+    "adapted": "bigram + speaker adaptation",
+    "vts": "adapted + VTS (no noise recordings)",
+    "invented": "adapted + learned mask (no noise recordings)",
+    "learned": "adapted + learned mask",
+    "best": "learned + noisy training, triphones, network",
+    "best-word-loop": "best without the bigram",
+    "best-unadapted": "best without adaptation",
+}
+# Kaldi 5.5's stock AN4 recipe, which has a flat language model, in the 30 conditions.
+KALDI = [
+    ["Kaldi", "monophones", 12.0, "", 52.3, ""],
+    ["Kaldi", "speaker-adapted triphones", 5.95, "", 40.1, ""],
+    ["Kaldi", "the same, trained on noisy speech too", 8.2, "", 26.6, ""],
+]
+
+
+def cells(result: dict) -> list:
+    return [result["wer"], "{:.1f} to {:.1f}".format(*result["interval"])]
+
+
+results = json.loads(Path(sys.argv[1]).read_text())
+results = results if isinstance(results, list) else [results]
+rows = [
+    [x["system"], STEPS.get(x["system"], ""), *cells(x["conditions"][0]), *cells(x["noisy"])]
+    for x in results
+]
+count = len(results[0]["conditions"]) - 1
+header = ["system", "is", "clean", "95 % interval", f"mean of {count}", "95 % interval"]
+print_table("Word error rate, %", header, rows + KALDI * (count == 30))
