@@ -59,10 +59,12 @@ def save_system(
         root.attrs["settings"] = json.dumps(bundle.settings)
         for name, file in files.items():
             root.copy(file.root["/"], f"parts/{name}")
-        if network := bundle.network:
-            group = root.create_group("network")
+        group, network = root, bundle.network
+        while network:  # a rough network lies within the one that it stands in for
+            group = group.create_group("network")
             group.update(words=np.array(network.words, TEXT), arcs=np.array(network.arcs, _ARCS))
             group.attrs.update(nodes=network.nodes, is_ngram=network.is_ngram)
+            network = network.rough
 
 
 def read_system(container: Container) -> Bundle:
@@ -72,7 +74,7 @@ def read_system(container: Container) -> Bundle:
         parts = {
             name: read_part(member(group, container.name)) for name, group in root["parts"].items()
         }
-        network = _read_network(root["network"]) if "network" in root else None
+        network = _read_network(root)
         return Bundle(read_front_end(root), parts, network, json.loads(root.attrs["settings"]))
 
 
@@ -82,10 +84,13 @@ def load_system(path: Path | str) -> Bundle:
         return read_system(container)
 
 
-def _read_network(group: h5py.Group) -> Network:
+def _read_network(parent: h5py.Group) -> Network | None:
+    if (group := parent.get("network")) is None:
+        return None
     words, arcs, nodes = list(group["words"].asstr()), group["arcs"][()], int(group.attrs["nodes"])
     limits = {"source": (0, nodes), "target": (0, nodes), "word": (EMPTY, len(words))}
     # The search's kernels check no index.
     if not all(((low <= arcs[x]) & (arcs[x] < high)).all() for x, (low, high) in limits.items()):
         raise ValueError("its grammar has arcs that lead nowhere")
-    return Network(words, nodes, list(map(Arc._make, arcs.tolist())), bool(group.attrs["is_ngram"]))
+    is_ngram, rough = bool(group.attrs["is_ngram"]), _read_network(group)
+    return Network(words, nodes, list(map(Arc._make, arcs.tolist())), is_ngram, rough)

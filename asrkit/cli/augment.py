@@ -1,6 +1,6 @@
 """`asrkit augment`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
@@ -12,6 +12,7 @@ from asrkit.cli.clean_speech import clean_speech
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.snrs import Snr, training_range
+from asrkit.cli.spelling import imported_as_phones
 from asrkit.corpus.noises import noise_files, noise_sources
 from asrkit.frontend.augmentation import at_speed, training_noise, without_outer_pauses
 from asrkit.frontend.mixing import NoiseSource, mix, power, seeded
@@ -19,7 +20,7 @@ from asrkit.utterance import Batch, Utterance
 
 _NOISE = "varied"
 _CLEAN_EVERY = 4  # copies
-_TRIMMED_SHARE, _PADDED_SHARE = 0.25, 0.4
+_TRIMMED_SHARE, _PADDED_SHARE, _WORDLESS_SHARE = 0.25, 0.3, 0.06
 _MAX_PADDING = 0.4  # seconds
 
 
@@ -65,12 +66,14 @@ def command(
         rate = int(stream.rate)
         recorded = list(noise_sources(noises, rate).values())
         noise = training_noise(clean_speech(run, archive), recorded, rate)
+        has_pauses = not imported_as_phones(archive.provenance.history)
+        copier = _Copier(noise, snr, rate, speed, seed, has_pauses)
         run.done = run.idle = run.failed = run.skipped_before = 0
 
         def work(rows: range) -> Batch:
             originals = archive.read(rows, needs=["audio"])
             return [
-                _copy(original, number, noise, snr, rate, speed, seed) if number else original
+                copier(original, number) if number else original
                 for original in originals
                 if not original.noise
                 for number in range(copies)
@@ -84,35 +87,40 @@ def command(
         )
 
 
-def _copy(
-    original: Utterance,
-    number: int,
-    noise: NoiseSource,
-    snr: Snr,
-    rate: int,
-    speed: float,
-    seed: int,
-) -> Utterance:
-    suffix = f"-copy{number}"
-    speaker = original.speaker and original.speaker + suffix
-    copy = replace(original, id=original.id + suffix, speaker=speaker, streams={}, video="")
-    if original.skipped or original.idle:
+@dataclass(frozen=True)
+class _Copier:
+    noise: NoiseSource
+    snr: Snr
+    rate: int
+    speed: float
+    seed: int
+    has_pauses: bool  # whether the recogniser will have a model for an empty transcript
+
+    def __call__(self, original: Utterance, number: int) -> Utterance:
+        suffix = f"-copy{number}"
+        speaker = original.speaker and original.speaker + suffix
+        copy = replace(original, id=original.id + suffix, speaker=speaker, streams={}, video="")
+        if original.skipped or original.idle:
+            return copy
+        audio, rng = original.streams["audio"], seeded(self.seed, copy.id)
+        # The pauses vary too: none at all, some that hold only noise, or nothing but those.
+        kept, is_noisy, draw = slice(None), number % _CLEAN_EVERY, rng.random()
+        if self.speed:
+            change = seeded(self.seed, speaker or copy.id).uniform(-self.speed, self.speed)
+            audio = at_speed(audio, 1 + change)
+            if draw < _TRIMMED_SHARE:
+                kept = without_outer_pauses(audio, self.rate)
+            elif is_noisy and self.has_pauses and draw > 1 - _PADDED_SHARE:
+                padding = rng.integers(int(_MAX_PADDING * self.rate), size=2)
+                audio = np.pad(audio, padding.tolist(), constant_values=audio.mean())
+        added = self.noise(rng, len(audio)) if is_noisy else audio[:0]
+        if len(added) and power(audio) and power(added):
+            copy.noise, copy.snr_label = _NOISE, str(self.snr)
+            copy.snr = rng.uniform(self.snr.low, self.snr.high)
+            ((mixture, copy.gain),) = mix(audio, added, [copy.snr])
+            if self.speed and self.has_pauses and copy.has_text and draw > 1 - _WORDLESS_SHARE:
+                mixture, copy.text = mixture - np.float32(copy.gain) * audio, ""
+            audio = mixture
+        copy.streams["audio"] = audio[kept]
+        copy.seconds = len(audio[kept]) / self.rate
         return copy
-    audio, rng = original.streams["audio"], seeded(seed, copy.id)
-    if speed:
-        audio = at_speed(audio, 1 + seeded(seed, speaker or copy.id).uniform(-speed, speed))
-    # The pauses around the speech vary too: none at all, or some that hold nothing but noise.
-    kept, is_noisy, draw = slice(None), number % _CLEAN_EVERY, rng.random()
-    if speed and draw < _TRIMMED_SHARE:
-        kept = without_outer_pauses(audio, rate)
-    elif speed and is_noisy and draw > 1 - _PADDED_SHARE:
-        padding = rng.integers(int(_MAX_PADDING * rate), size=2)
-        audio = np.pad(audio, padding.tolist(), constant_values=audio.mean())
-    added = noise(rng, len(audio)) if is_noisy else audio[:0]
-    if len(added) and power(audio) and power(added):
-        copy.noise, copy.snr_label = _NOISE, str(snr)
-        copy.snr = rng.uniform(snr.low, snr.high)
-        ((audio, copy.gain),) = mix(audio, added, [copy.snr])
-    copy.streams["audio"] = audio[kept]
-    copy.seconds = len(audio[kept]) / rate
-    return copy

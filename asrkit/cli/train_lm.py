@@ -18,7 +18,7 @@ from asrkit.text import bare, syllables_of, word_key, words_of
 
 @click.command()
 @options.archive_input
-@click.option("--order", default=2, type=click.IntRange(1, MAX_ORDER), help="The longest n-gram.")
+@click.option("--order", default=3, type=click.IntRange(1, MAX_ORDER), help="The longest n-gram.")
 @click.option(
     "--characters", is_flag=True, help="Take each Chinese or Japanese character for a word."
 )

@@ -155,4 +155,9 @@ def ngram_network(model: LanguageModel, known: Lexicon) -> Network:
     last = 1 + len(node) + len(before)
     arcs += [Arc(entry, target, words[word]) for (word, target), entry in before.items()]
     arcs += [Arc(node[g[:-1]], last, EMPTY, _LN10 * x) for g, x in ngrams.items() if g[-1] == END]
-    return Network(list(words), last + 1, arcs, is_ngram=True)
+    rough = None
+    if len(histories[0]) > 1:
+        pairs = {ngram: log for ngram, log in model.probabilities.items() if len(ngram) < 3}
+        singles = {ngram: log for ngram, log in model.backoffs.items() if len(ngram) < 2}
+        rough = ngram_network(LanguageModel(pairs, singles), known)
+    return Network(list(words), last + 1, arcs, is_ngram=True, rough=rough)

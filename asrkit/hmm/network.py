@@ -34,6 +34,7 @@ class Network:
     nodes: int
     arcs: list[Arc]
     is_ngram: bool = False  # whether the weights are statistics of text, and so deserve more trust
+    rough: "Network | None" = None  # a smaller one that is good enough to adapt by
 
 
 def word_loop(words: Iterable[str]) -> Network:

@@ -27,11 +27,16 @@ def estimate_ngrams(sentences: Iterable[list[str]], order: int) -> LanguageModel
         totals: Counter[Ngram] = Counter()
         for ngram, count in level.items():
             totals[ngram[:-1]] += count
-        for history, kinds in Counter(ngram[:-1] for ngram in level).items():
-            backoffs[history] = _DISCOUNT * kinds / totals[history]
-        for ngram, count in level.items():
-            own = (count - _DISCOUNT) / totals[ngram[:-1]]
-            probabilities[ngram] = own + backoffs[ngram[:-1]] * probabilities[ngram[1:]]
+        # Longer n-grams than pairs that were seen once would swell the search and tell little.
+        shares = {
+            ngram: (count - _DISCOUNT) / totals[ngram[:-1]]
+            for ngram, count in level.items()
+            if len(ngram) < 3 or (count > 1 and {ngram[1:], ngram[:-1]} <= probabilities.keys())
+        }
+        for ngram, share in shares.items():
+            backoffs[ngram[:-1]] = backoffs.get(ngram[:-1], 1) - share
+        for ngram, share in shares.items():
+            probabilities[ngram] = share + backoffs[ngram[:-1]] * probabilities[ngram[1:]]
     logs, backoff_logs = (
         {g: math.log10(p) for g, p in table.items() if g} for table in (probabilities, backoffs)
     )

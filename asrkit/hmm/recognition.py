@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from asrkit.arrays import Array
+from asrkit.arrays import Array, offsets_of
 from asrkit.errors import AsrkitError
 from asrkit.hmm.adaptation import adapted, estimate_map
 from asrkit.hmm.model import Model
@@ -18,8 +18,9 @@ from asrkit.hmm.trellis import Backwards, Trellis
 from asrkit.text import word_key
 
 MAX_SEARCH_CELLS = 10**11  # frames times states: minutes of work, and about a gigabyte
+_FIRST_FRAMES = 1500
 BEAM = 200.0  # nats
-PRUNED_NODES = 20_000  # a smaller graph is searched whole, which is then quicker too
+PRUNED_NODES = 10_000  # a smaller graph is searched whole, which is then quicker too
 
 # For some mixtures and frames, the log-likelihoods: float32 (frames, mixtures).
 Scores = Callable[[Array, slice], Array]
@@ -58,6 +59,8 @@ class Decoder:
         stored = model.decoding.of(self.task)
         self.penalty = stored[0] if penalty is None else penalty
         self.lm_weight = stored[1] if lm_weight is None else lm_weight
+        alike = partial(Decoder, model, penalty=self.penalty, lm_weight=self.lm_weight, beam=beam)
+        self._make_rough = partial(alike, network.rough) if network.rough else None
         table = np.array(network.arcs, float).reshape(-1, 4)
         arcs = table[:, :3].astype(np.int64)
         weights = self.lm_weight * table[:, 3] - self.penalty * (arcs[:, 2] != EMPTY)
@@ -71,6 +74,8 @@ class Decoder:
 
     def search(self, scores: Scores, frames: int) -> StatePath | None:
         """The best path for frames that are already scored."""
+        if self._pruner and frames * len(self.model.mixtures) <= TRELLIS_CELLS:
+            scores = tabulated(scores, len(self.model.mixtures))  # both passes need them
         part = self._part(scores, frames)
         path = _search(part, scores, frames)
         # The beam can lose every path that finishes a grammar's sentence.
@@ -89,11 +94,15 @@ class Decoder:
         """The `adaptation` to one speaker's features, from that many rounds of decoding them."""
         plain = list(map(self.model.observations, utterances))
         adaptation = None
-        for _ in range(passes):
+        before = offsets_of(plain)
+        for remaining in reversed(range(passes)):
             found = []
-            for frames in plain:
+            # A rough map is enough to decode with once more.
+            for frames in plain[: before.searchsorted(_FIRST_FRAMES) if remaining else None]:
                 current = adapted(frames, adaptation)
-                if path := self.search(partial(self.model.gaussian_scores, current), len(frames)):
+                if path := self._adapter.search(
+                    partial(_rough_scores, self.model, current), len(frames)
+                ):
                     found.append((frames, current, path.states))
             adaptation = estimate_map(self.model, found)
         return adaptation
@@ -102,6 +111,11 @@ class Decoder:
         if self._pruner is None:
             return self._spelled
         return self._pruner(partial(scores, self._spelled.graph.mixtures), frames)
+
+    @cached_property
+    def _adapter(self) -> "Decoder":
+        """What decodes for adaptation."""
+        return self._make_rough() if self._make_rough else self
 
     @cached_property
     def _backwards(self) -> Backwards:
@@ -137,8 +151,21 @@ def too_short(frames: int, words: list[str]) -> str:
     )
 
 
+def tabulated(scores: Scores, mixtures: int) -> Scores:
+    """The same scores, computed once for all frames and mixtures."""
+    table = scores(np.arange(mixtures), slice(None))
+    return lambda wanted, span: table[span].take(wanted, axis=1)
+
+
 def _scores(model: Model, features: Array, adaptation: Array | None) -> Scores:
     return partial(model.scores, adapted(model.observations(features), adaptation))
+
+
+def _rough_scores(model: Model, observations: Array, mixtures: Array, span: slice) -> Array:
+    """Each second frame's scores stand for the next one's too, which is enough to adapt by."""
+    frames = observations[span]
+    scores = model.gaussian_scores(frames[::2].copy(), mixtures, slice(None))
+    return scores.repeat(2, axis=0)[: len(frames)]
 
 
 def _search(spelled: Spelled, scores: Scores, frames: int) -> StatePath | None:

@@ -1,5 +1,6 @@
 """Choosing the penalty and the language-model weight by the errors on development speech."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from asrkit.arrays import Array
 from asrkit.hmm.adaptation import adapted
 from asrkit.hmm.network import Network
-from asrkit.hmm.recognition import Decoder
+from asrkit.hmm.recognition import Decoder, tabulated
 
 _PENALTY_STEPS = np.array([-50, -30, -15, 0, 15, 30, 60])  # nats
 _WEIGHT_FACTORS = np.array([0.5, 0.7, 1, 1.4, 2])
@@ -30,11 +31,8 @@ class Grid:
     def decode(self, features: Array, adaptation: Array | None) -> list[list[str]]:
         """The words at each setting, row by row. The Gaussians are scored once for all."""
         frames = adapted(self._model.observations(features), adaptation)
-        table = self._model.scores(frames, np.arange(len(self._model.mixtures)), slice(None))
-        paths = (
-            decoder.search(lambda mixtures, span: table[span].take(mixtures, 1), len(frames))
-            for decoder in self._decoders
-        )
+        scores = tabulated(partial(self._model.scores, frames), len(self._model.mixtures))
+        paths = (decoder.search(scores, len(frames)) for decoder in self._decoders)
         return [[word.label for word in path.words()] if path else [] for path in paths]
 
     def best(self, errors: Array) -> tuple[float, float, int, int]:

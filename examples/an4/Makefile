@@ -43,11 +43,11 @@ BEST_NOISES ?= white $(wildcard $(recorded_kinds:%=$(CORPORA)/noise/test/%))
 $(eval $(call noisy,$(WORK)/data/test-noises.h5,$(WORK)/test.h5,$(BEST_NOISES),$(test_mixing)))
 
 $(eval $(call mask_network,invented-mask,))
-$(eval $(call system,bigram,,--model $(WORK)/am.h5 --lm $(WORK)/lm.arpa))
+$(eval $(call system,trigram,,--model $(WORK)/am.h5 --lm $(WORK)/lm.arpa))
 $(eval $(call system,invented,mask --model $(WORK)/invented-mask.h5 | reconstruct,$(adapted_decoding)))
 $(eval $(call system,best-word-loop,$(learned_stages),--model $(WORK)/best-am.h5))
 $(eval $(call system,best-unadapted,$(learned_stages),$(best_decoding) --adapt 0))
-STEPS ?= baseline paper bigram adapted vts invented learned best best-word-loop best-unadapted
+STEPS ?= baseline paper trigram adapted vts invented learned best best-word-loop best-unadapted
 $(WORK)/best.json: $(STEPS:%=$(WORK)/%/test-noises.hyp.h5) $(call settings,steps,$(STEPS))
 	$(call score,--json)
 

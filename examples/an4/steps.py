@@ -9,13 +9,13 @@ from plain_tables import print_table
 STEPS = {
     "baseline": "clean-trained, word loop",
     "paper": "baseline + covariance reconstruction",
-    "bigram": "baseline + bigram of the training text",
-    "adapted": "bigram + speaker adaptation",
+    "trigram": "baseline + trigram of the training text",
+    "adapted": "trigram + speaker adaptation",
     "vts": "adapted + VTS (no noise recordings)",
     "invented": "adapted + learned mask (no noise recordings)",
     "learned": "adapted + learned mask",
     "best": "learned + noisy training, triphones, network",
-    "best-word-loop": "best without the bigram",
+    "best-word-loop": "best without the trigram",
     "best-unadapted": "best without adaptation",
 }
 # Kaldi 5.5's stock AN4 recipe, which has a flat language model, in the 30 conditions.
