@@ -22,13 +22,14 @@ def command_score(path: StatePath, features: Array, adaptation: Array | None) ->
         return NO_WORDS
     frames = adapted(model.observations(features), adaptation)
     mixtures, every = model.state_mixture[path.states], np.arange(len(model.mixtures))
-    pauses = [] if model.silence is None else model.state_mixture[model.states_of([model.silence])]
+    # A model without pauses has the best of all states stand in for them.
+    silent = None if model.silence is None else model.states_of([model.silence])
+    pauses = every if silent is None else model.state_mixture[silent]
     parts = []
     for start in range(0, len(frames), _BLOCK_FRAMES):
         block = slice(start, start + _BLOCK_FRAMES)
         scores = model.gaussian_scores(frames, every, block)
-        best = scores.max(axis=1)
-        pause = scores[:, pauses].max(axis=1) if len(pauses) else best
+        best, pause = scores.max(axis=1), scores[:, pauses].max(axis=1)
         parts.append([scores[np.arange(len(scores)), mixtures[block]], best, pause])
     own, best, pause = np.concatenate(parts, axis=1)
     spoken = np.concatenate([np.arange(start, stop) for _, start, stop in words])
