@@ -21,7 +21,7 @@ recipe = ASRKIT='$(command)' CORPORA=$(corpora) WORK=$(work) --no-print-director
 
 help:
 	@echo 'make demo     every stage on synthetic digits, with no download'
-	@echo 'make test     the tests; with CORPORA=DIR, also those on real speech'
+	@echo 'make test     the tests; with CORPORA=DIR, also those on real speech, and SLOW=1'
 	@echo 'make an4      the AN4 recipe; CORPORA=DIR says where the corpus is, or goes'
 	@echo 'make grid     the audio-visual recipe, likewise'
 	@echo 'make fsdd     isolated digits at 8 kHz with no lexicon, likewise'

@@ -5,7 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from helpers import run
+from helpers import pipe, run
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -45,3 +45,17 @@ def corpora():
     if not os.environ.get("CORPORA"):
         pytest.skip("CORPORA does not name the real corpora")
     return (_STARTED_IN / os.environ["CORPORA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def learned(system, tmp_path_factory):
+    """A small version of the best system, and the noisy test features that it expects."""
+    folder = tmp_path_factory.mktemp("learned")
+    files = SimpleNamespace(**{name: folder / f"{name}.h5" for name in ("mask", "model", "noisy")})
+    run("train-mask --lessons 80 --width 64", system.train, "-o", files.mask)
+    front_end = ("mask --model", files.mask), "reconstruct", "featurize"
+    options = "--units triphone --lda 30 --sat --gaussians 2 --network --lexicon"
+    training = f"train-hmm {options}", system.lexicon, "-o", files.model
+    pipe(("augment --copies 4", system.train), *front_end, training)
+    pipe(("subset", system.noisy), *front_end, ("subset -o", files.noisy))
+    return files

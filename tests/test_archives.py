@@ -1,5 +1,6 @@
 """The format, the streams' lifetimes, pipes and atomic writes."""
 
+import fcntl
 import os
 import pty
 import shutil
@@ -150,7 +151,7 @@ def test_the_wrong_archive_names_the_stage_to_run(system):
     assert "`asrkit featurize`" in refused("decode", system.test, "--model", system.model)
     assert "`asrkit featurize`" in refused("train-hmm", system.test)
     assert "`asrkit estimate-noise`" in refused("mask", system.test)
-    assert "`asrkit mask`" in refused("reconstruct", system.test, "--prior", system.prior)
+    assert "`asrkit mask`" in refused("reconstruct", system.test)
     assert "`asrkit decode`" in refused("score", system.test_mfcc)
     assert "--keep audio" in refused("add-noise --snr 0", system.test_mfcc)
     assert "is a prior" in refused("decode", system.test_mfcc, "--model", system.prior)
@@ -213,3 +214,38 @@ def test_merge_gives_each_draw_of_a_noise_its_own_id():
     assert "its own --seed" in refused("merge all.h5 1.h5")
     run("add-noise --snr 10 -o other.h5", corpus_of({"a": hiss(900)}, name="namesake"))
     assert "ids would appear twice: a." in refused("merge 0.h5 other.h5")
+
+
+def test_a_killed_stage_leaves_nothing_that_looks_complete():
+    Path("out.h5").write_text("old")
+    with subprocess.Popen(
+        ["asrkit", "synth", "--voices", "500", "-o", "out.h5"], env=ENV
+    ) as process:
+        while not any(path.stat().st_size > 1e7 for path in Path().iterdir()):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.kill()
+    assert Path("out.h5").read_text() == "old"
+    (partial,) = Path().glob(".*")
+    assert invoke("info", partial).exit_code == 1
+
+
+def test_a_locked_archive_is_read(system):
+    """HDF5's own locking, which some file systems lack, is never asked for."""
+    with system.test.open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        shell(f"HDF5_USE_FILE_LOCKING=TRUE asrkit subset {system.test} -o out.h5")
+    assert len(load("out.h5")) == 18
+
+
+def test_kernels_run_with_nowhere_to_cache():
+    """A file where a folder should be stops even root from writing."""
+    Path("install").mkdir(), Path("install/__pycache__").touch(), Path("home").touch()
+    Path("install/twice.py").write_text(
+        "from asrkit.hmm.jit import kernel, uncached\n"
+        "@kernel\ndef twice(x):\n    return 2 * x\nprint(twice(21), uncached)"
+    )
+    printed = shell(
+        "unset NUMBA_CACHE_DIR XDG_CACHE_HOME; HOME=$PWD/home python install/twice.py"
+    ).stdout
+    assert printed == "42 ['twice']\n"

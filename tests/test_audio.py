@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from helpers import corpus_of, hiss, load, refused, run, write_wav
 
+FORMATS = {"wavpack": "s16p", "flac": "s16"}
+
 
 def encode(path, codec, audio, rate=16000):
     with av.open(path, "w") as file:
-        stream = file.add_stream(codec, rate, layout="mono")
+        stream = file.add_stream(codec, rate, layout="mono", format=FORMATS[codec])
         frame = av.AudioFrame.from_ndarray(audio[None], "fltp", "mono")
         frame.rate, frame.pts = rate, 0
         file.mux(stream.encode(frame) + stream.encode())

@@ -3,11 +3,12 @@
 import json
 import os
 import re
+import shutil
 import tarfile
 from pathlib import Path
 
-import pytest
-from helpers import ROOT, load, run, shell, write_wav
+from helpers import ROOT, hiss, load, run, shell, write_wav
+from videos import talking_face, write_clip
 
 
 def stages_run(command):
@@ -31,7 +32,8 @@ def test_a_users_recipe_remakes_just_what_changed(system):
         "TRAIN = train\nTEST = test\nNOISES = fan\nSNRS = 5\nSYSTEMS = baseline\n"
         "include $(shell asrkit rules)\n"
     )
-    decoding = ["decode", "featurize", "score", "score"]
+    scoring = ["decode", "featurize", "score", "score"]
+    decoding = sorted([*scoring, "featurize"])  # the second shows `bundle` the front end
     assert "train-hmm" in stages_run("make")
     assert stages_run("make") == []
     assert stages_run("make DECODE_OPTIONS='--word-penalty 9'") == decoding
@@ -73,19 +75,36 @@ def test_an4_is_fetched_and_read_in_its_publishers_layout(system):
     assert load("work/test.h5")["synth1-v02-000"].speaker == "synth1-v02"
 
 
-def test_an4_meets_its_targets(corpora):
-    shell(f"make -C {ROOT} an4 ASRKIT=asrkit CORPORA={corpora} WORK={Path.cwd()}")
-    baseline, paper = json.loads(Path("results.json").read_text())
-    clean = [system["conditions"][0]["wer"] for system in (baseline, paper)]
-    assert baseline["conditions"][0]["words"] == 773
-    assert clean[0] <= 8.5 and clean[1] <= clean[0] + 1
-    assert baseline["noisy"]["wer"] <= 63
-    assert paper["noisy"]["accuracy"] >= baseline["noisy"]["accuracy"] + 12.3
-    table = json.loads(Path("table1.json").read_text())
-    accuracies = [system["noisy"]["accuracy"] for system in table]
-    assert accuracies == sorted(accuracies)
-    assert [system["oracle"] for system in table] == [False, False, False, True]
-    assert accuracies[2] == pytest.approx(
-        float(re.search(r"joint bound +\|.* (\S+) \| +\S+ \|", Path("table1.txt").read_text())[1]),
-        abs=0.06,
+def test_fsdd_is_fetched_and_read_in_its_publishers_layout():
+    for index in (0, 7, 30):
+        write_wav(f"fsdd-main/recordings/3_ann_{index}.wav", hiss(3000, index), 8000, "PCM_16")
+    with tarfile.open("fsdd.tar.gz", "w:gz") as archive:
+        archive.add("fsdd-main")
+    shell(
+        f"make -f {ROOT}/examples/fsdd/Makefile ASRKIT=asrkit CORPORA=corpora "
+        f"FSDD_URL={Path('fsdd.tar.gz').resolve().as_uri()} work/train.h5 work/dev.h5 work/test.h5"
     )
+    for name, index in {"test": 0, "dev": 7, "train": 30}.items():
+        (utterance,) = load(f"work/{name}.h5").values()
+        assert utterance.id.endswith(f"3_ann_{index}")
+        assert (utterance.text, utterance.speaker) == ("three", "ann")
+
+
+def test_grid_is_fetched_and_read_in_its_publishers_layout():
+    Path("s1").mkdir(), Path("alignments/s1").mkdir(parents=True)
+    frames, audio = talking_face(5)[0], hiss(8820)
+    write_clip("clip.mpg", frames, audio, rate=44100, codecs=("mpeg1video", "mp2"))
+    for i in range(10):
+        shutil.copy("clip.mpg", f"s1/c{i}.mpg")
+        Path(f"alignments/s1/c{i}.align").write_text(
+            "0 9 sil\r\n9 20 bin\r\n20 22 sp\r\n22 40 red\r\n"
+        )
+    for name in ("s1", "alignments"):
+        shutil.make_archive(name, "zip", base_dir=name)
+    shell(
+        f"make -f {ROOT}/examples/grid/Makefile ASRKIT=asrkit CORPORA=corpora "
+        f"GRID_URL={Path.cwd().as_uri()} work/train.h5 work/dev.h5 work/test.h5"
+    )
+    sets = [load(f"work/{name}.h5").values() for name in ("train", "dev", "test")]
+    assert list(map(len, sets)) == [7, 1, 2]
+    assert all(u.text == "bin red" and u.video for part in sets for u in part)

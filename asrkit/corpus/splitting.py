@@ -18,7 +18,8 @@ def assign_sides(
 
     def leader(key: tuple[str, str]) -> tuple[str, str]:
         while (above := leaders.setdefault(key, key)) != key:
-            key = leaders[key] = leaders[above]
+            leaders[key] = leaders[above]
+            key = leaders[key]
         return key
 
     copies: Counter[str] = Counter()

@@ -46,7 +46,7 @@ def speech_spans(audio: Array, rate: int, min_pause: float = MIN_PAUSE) -> list[
 
 
 def _threshold(level: Array) -> float:
-    background = max(np.percentile(level, 10), level.max() - _RANGE)
+    background = max(np.percentile(level, 3), level.max() - _RANGE)
     return float(background + max(_LEAST_RISE, _SPEECH_SHARE * (level.max() - background)))
 
 

@@ -4,8 +4,13 @@ include $(dir $(lastword $(MAKEFILE_LIST)))../common.mk
 LEXICON = $(WORK)/lexicon.txt
 NOISES ?= white
 SNRS ?= clean,20,10,0
-SYSTEMS ?= baseline paper video fixed adaptive
+SYSTEMS ?= baseline paper best video fixed adaptive
 DEV_SNRS ?= clean,20,10,0
+# A small `best`, with a rejection threshold.
+TRAIN_MASK_OPTIONS ?= --lessons 100 --width 64
+AUGMENT_OPTIONS ?= --copies 4
+BEST_TRAIN_OPTIONS ?= --units triphone --lda 30 --sat --gaussians 4
+REJECT ?= 0
 include $(rules)
 
 all: $(WORK)/tour.log
@@ -26,7 +31,12 @@ $(WORK)/test.h5:
 $(WORK)/dev.h5:
 	$(ASRKIT) synth --voices 3 --seed 3 -o $@
 
-$(WORK)/tour.log: $(WORK)/train.features.h5 $(WORK)/am.h5
+$(WORK)/tour.log: $(WORK)/train.features.h5 $(WORK)/am.h5 $(WORK)/baseline/system.h5 \
+    $(WORK)/test.h5 $(WORK)/logmel/test-conditions.h5 $(WORK)/mask.h5
 	$(ASRKIT) info $(WORK)/am.h5 > $@
+	$(ASRKIT) mask $(WORK)/logmel/test-conditions.h5 --model $(WORK)/mask.h5 | \
+	  $(ASRKIT) score-mask --clean $(WORK)/test.h5 >> $@
+	$(ASRKIT) subset $(WORK)/test.h5 --first 1 | $(ASRKIT) export --format wav -o $(WORK)/one.wav
+	$(ASRKIT) transcribe --system $(WORK)/baseline/system.h5 $(WORK)/one.wav >> $@
 	$(ASRKIT) subset $< --first 1 | $(ASRKIT) align --model $(WORK)/am.h5 | \
 	  $(ASRKIT) export --format ctm --level phone >> $@

@@ -1,0 +1,170 @@
+"""The recipes' targets on real speech. The slow ones train the best systems."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from helpers import ROOT, corpus_of, load, pipe, run, score, shell, write_wav
+
+from asrkit.frontend.augmentation import without_outer_pauses
+
+slow = pytest.mark.skipif(not os.environ.get("SLOW"), reason="SLOW is not set")
+
+
+@pytest.fixture
+def make(corpora):
+    def recipe(example, goals=""):
+        work = Path(os.environ.get("SLOW_WORK", Path.cwd())) / example
+        goals = goals.replace("WORK", str(work))
+        shell(
+            f"make -C {ROOT}/examples/{example} ASRKIT=asrkit CORPORA={corpora} WORK={work} {goals}"
+        )
+        return work
+
+    return recipe
+
+
+def results(path):
+    return {system["system"]: system for system in json.loads(path.read_text())}
+
+
+def clean(system):
+    return system["conditions"][0]["wer"]
+
+
+def test_an4(make):
+    work = make("an4")
+    baseline, paper = results(work / "results.json").values()
+    assert baseline["conditions"][0]["words"] == 773 and paper["overlap"] is None
+    assert clean(baseline) <= 8.5 and clean(paper) <= clean(baseline) + 1
+    assert baseline["noisy"]["wer"] <= 63
+    assert paper["noisy"]["accuracy"] >= baseline["noisy"]["accuracy"] + 12.3
+    table = results(work / "table1.json").values()
+    accuracies = [system["noisy"]["accuracy"] for system in table]
+    assert accuracies == sorted(accuracies)
+    assert [system["oracle"] for system in table] == [False, False, False, True]
+    printed = re.search(r"joint bound +\|.* (\S+) \| +\S+ \|", (work / "table1.txt").read_text())
+    assert accuracies[2] == pytest.approx(float(printed[1]), abs=0.06)
+
+
+def test_fsdd(make):
+    baseline, paper = results(make("fsdd", "SYSTEMS='baseline paper'") / "results.json").values()
+    assert clean(baseline) <= 1.5
+    assert paper["noisy"]["comparison"]["interval"][1] < 0
+
+
+def test_the_awkward_videos_and_other_faces(corpora):
+    if not (samples := corpora.parent / "samples").is_dir():
+        pytest.skip("no samples lie beside the corpora")
+    for name in ("video", "faces"):
+        pipe(("import", samples / name), f"featurize --kind lips -o {name}.h5")
+    assert all(u.measures["tracking"] > 0.9 for u in load("faces.h5").values())
+    clips = load("video.h5")
+    assert "features" not in clips.pop("no-face").streams
+    original = clips["original"].streams["features"][60:280, :30]
+    for clip in clips.values():
+        found = clip.streams["features"][60:280, :30]
+        assert np.corrcoef(original.ravel(), found.ravel())[0, 1] > 0.8, clip.id
+
+
+@slow
+def test_an4_best(make):
+    systems = results(make("an4", "best") / "best.json")
+    assert len(systems["best"]["conditions"]) == 31 and systems["best"]["overlap"] is None
+    assert clean(systems["best"]) <= 5.5
+    for name, limit in {"best": 18, "learned": 22, "invented": 30, "vts": 30}.items():
+        assert systems[name]["noisy"]["wer"] <= limit
+
+
+EDITS = {
+    "loud": lambda audio, _: audio * 10,
+    "soft": lambda audio, _: audio / 10,
+    "offset": lambda audio, _: audio + 0.05,
+    "padded": lambda audio, _: np.pad(audio, 3200),
+    "trimmed": lambda audio, speech: audio[without_outer_pauses(speech, 16000)],
+}
+
+
+@slow
+@pytest.mark.parametrize("edit", EDITS)
+def test_how_it_was_recorded_hardly_matters(make, edit):
+    work = make("an4", "WORK/data/test-conditions.h5")
+    pipe(("subset --snr clean,10", work / "data/test-conditions.h5"), "subset -o plain.h5")
+    utterances, rows = load("plain.h5"), ["id,path,text,speaker"]
+    for key, u in utterances.items():
+        write_wav(
+            f"{key}.wav", EDITS[edit](u.streams["audio"], utterances[u.source].streams["audio"])
+        )
+        rows.append(f"{key},{key}.wav,{u.text},{u.speaker}-{u.condition}")
+    Path("list.csv").write_text("\n".join(rows))
+    run("import list.csv -o", work / f"data/{edit}.h5")
+    for system in ("baseline", "paper", "best"):
+        make("an4", f"WORK/{system}/{edit}.hyp.h5 WORK/{system}/test-conditions.hyp.h5")
+        for snr, limit, invert in (("clean", 1, "--invert"), ("10", 3, "")):
+            before = score((f"subset --snr {snr}", work / system / "test-conditions.hyp.h5"))
+            after = score((f"subset --match *dB {invert}", work / system / f"{edit}.hyp.h5"))
+            print(edit, system, snr, before["wer"], after["wer"])
+            assert abs(after["wer"] - before["wer"]) <= limit, (system, snr)
+
+
+@slow
+def test_grid(make):
+    work = make("grid", "all stress best")
+    for name in ("results", "stress"):
+        audio, video, fixed, adaptive = results(work / f"{name}.json").values()
+        for rows in zip(*(x["conditions"] for x in (audio, video, adaptive)), strict=True):
+            assert rows[2]["wer"] <= min(rows[0]["wer"], rows[1]["wer"]) + 1
+    audio, video, fixed, adaptive = results(work / "results.json").values()
+    assert clean(audio) <= 2 and clean(video) <= 11
+    assert adaptive["noisy"]["accuracy"] >= max(93, fixed["noisy"]["accuracy"] + 1.5)
+    assert results(work / "best.json")["best"]["noisy"]["accuracy"] >= 95.5
+
+    clips = list(load(work / "test.h5").values())[:20]
+    for system in ("audio", "video", "adaptive"):
+        expected = load(work / system / "test-conditions.hyp.h5")
+        lines = run(
+            "transcribe --system", work / system / "system.h5", *(Path(u.video) for u in clips)
+        )
+        said = [[u.id, *expected[u.id].streams["words"]["label"]] for u in clips]
+        assert [line.split() for line in lines.stdout.splitlines()] == said
+
+
+@slow
+def test_fsdd_rejects_noise_and_other_words(make, corpora):
+    work, an4 = make("fsdd"), make("an4", "WORK/am.h5 WORK/test.h5")
+    pipe(
+        ("featurize --keep audio", an4 / "test.h5"),
+        ("align --skip-bad -o a.h5 --model", an4 / "am.h5"),
+    )
+    digits = "ZERO OH ONE TWO THREE FOUR FIVE SIX SEVEN EIGHT NINE"
+    words = [
+        u.streams["audio"][round(16000 * start) : round(16000 * end)]
+        for u in load("a.h5").values()
+        for word, start, end in u.streams.get("aligned_words", ())
+        if word not in digits.split()
+    ]
+    files = sorted((corpora / "noise/test").rglob("*.flac"))
+    noises = [
+        soundfile.read(x)[0][a:b]
+        for x in files
+        for a, b in ((0, 8000), (8000, 24000), (24000, 80000))
+    ]
+    rejected = {}
+    sets = {"words": words, "noises": noises}
+    for name, clips in sets.items():
+        corpus_of(
+            {i: soxr.resample(x, 16000, 8000) for i, x in enumerate(clips)}, rate=8000, name=name
+        )
+    run("export --format wav -o digits", work / "test.h5")
+    for name in (*sets, "digits"):
+        lines = run(f"transcribe {name} --system", work / "best/system.h5").stdout.splitlines()
+        rejected[name] = 100 * np.mean([" " not in line for line in lines])
+        print(name, len(lines), rejected[name])
+        shutil.rmtree(name)
+    assert rejected["digits"] <= 5 and rejected["noises"] >= 95 and rejected["words"] >= 80
