@@ -239,13 +239,20 @@ $(if $(WITH_LIPS),$(eval $(call adaptive,best,$(BEST_FUSION_OPTIONS),best-am)))
 
 # $(call score,OPTIONS): a command that scores the target's hypotheses, each named for its system.
 hypotheses = $(filter %.hyp.h5,$^)
-score = $(ASRKIT) score $(hypotheses) $(1) -o $@ \
+score = $(ASRKIT) $(or $(2),score) $(hypotheses) $(1) -o $@ \
   $(foreach path,$(hypotheses),--name $(notdir $(patsubst %/,%,$(dir $(path)))))
 
 $(WORK)/results.txt $(WORK)/results.json: $(SYSTEMS:%=$(WORK)/%/test-conditions.hyp.h5) \
     $(call settings,systems,$(SYSTEMS) $(SCORE_OPTIONS))
 	$(call score,$(SCORE_OPTIONS) $(if $(filter %.json,$@),--json))
 
-all: $(WORK)/results.txt $(WORK)/results.json \
+denoiser = $(if $(filter learned best best-audio,$(SYSTEMS)),$(WORK)/mask.h5)
+reporting = $(filter-out --accuracy,$(SCORE_OPTIONS)) $(addprefix --mask-model ,$(denoiser))
+$(WORK)/report.html: $(SYSTEMS:%=$(WORK)/%/test-conditions.hyp.h5) $(denoiser) \
+    $(WORK)/data/test-conditions.h5 $(call settings,systems,$(SYSTEMS) $(SCORE_OPTIONS))
+	$(call score,$(reporting) --audio $(WORK)/data/test-conditions.h5,report)
+
+all: $(WORK)/results.txt $(WORK)/results.json $(WORK)/report.html \
     $(patsubst %,$(WORK)/%/system.h5,$(filter $(bundled),$(SYSTEMS)))
 	@for table in $(filter %.txt,$^); do echo && cat $$table; done
+	@echo && echo The report is $(WORK)/report.html

@@ -41,9 +41,14 @@ def text_encoding(name: str) -> Iterator[None]:
         _encodings.pop()
 
 
+def current_encoding() -> str:
+    """That of text files, just now."""
+    return _encodings[-1]
+
+
 def read_text(path: Path) -> str:
     """The contents of a text file, with any byte-order mark dropped and newlines as LF."""
-    encoding = _encodings[-1]
+    encoding = current_encoding()
     refusal = (
         f"not {encoding.upper()} text. Save it as UTF-8, or name its encoding, such as "
         "--encoding cp1252 or --encoding utf-16."

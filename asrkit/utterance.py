@@ -15,7 +15,7 @@ class Utterance:
     """A recording's metadata, and whichever of its streams were read."""
 
     id: str
-    source: str  # the id at import, which all noisy copies share
+    source: str = ""  # the id at import, which all noisy copies share
     speaker: str = ""  # empty if unknown
     text: str = ""
     has_text: bool = False  # an empty transcript is not a missing one
@@ -31,6 +31,7 @@ class Utterance:
     measures: dict[str, float] = field(default_factory=dict)
     streams: dict[str, Array] = field(default_factory=dict)
     problem: str = ""  # why the running stage failed on it; never stored
+    remark: str = ""  # what the running stage has to say of it; never stored
     idle: bool = False  # it lacks what the running stage needs, by no fault; never stored
 
     @property

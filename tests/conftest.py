@@ -59,3 +59,31 @@ def learned(system, tmp_path_factory):
     pipe(("augment --copies 4", system.train), *front_end, training)
     pipe(("subset", system.noisy), *front_end, ("subset -o", files.noisy))
     return files
+
+
+@pytest.fixture(scope="session")
+def av(system, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("av")
+    names = "train_lips aligned video_model dev dev_lips test test_lips policy"
+    files = SimpleNamespace(**{name: folder / f"{name}.h5" for name in names.split()})
+    run("featurize --kind lips", system.train, "-o", files.train_lips)
+    run("align", system.train_mfcc, "--model", system.model, "-o", files.aligned)
+    run(
+        "train-hmm --gaussians 2",
+        files.train_lips,
+        "--alignment",
+        files.aligned,
+        "-o",
+        files.video_model,
+    )
+    for seed, (audio, lips) in enumerate(
+        [(files.test, files.test_lips), (files.dev, files.dev_lips)], 1
+    ):
+        voices = f"synth --voices 3 --utterances 6 --seed {seed}"
+        pipe(voices, "add-noise --snr clean,10,0,-15", ("featurize -o", audio))
+        pipe(voices, ("featurize --kind lips -o", lips))
+    files.models = "--model", system.model, "--video-model", files.video_model
+    files.fuse = "fuse", files.test, "--video", files.test_lips, *files.models
+    files.train_fusion = "train-fusion", files.dev, "--video", files.dev_lips, *files.models
+    run(*files.train_fusion, "-o", files.policy)
+    return files

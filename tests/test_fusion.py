@@ -2,7 +2,6 @@
 
 import itertools
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,34 +19,6 @@ from asrkit.hmm.convert import from_hmmlearn
 from asrkit.hmm.network import bigram
 from asrkit.hmm.recognition import Aligner, Decoder
 from asrkit.hmm.transforms import Scatter, delta_transform, estimate_lda
-
-
-@pytest.fixture(scope="module")
-def av(system, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("av")
-    names = "train_lips aligned video_model dev dev_lips test test_lips policy"
-    files = SimpleNamespace(**{name: folder / f"{name}.h5" for name in names.split()})
-    run("featurize --kind lips", system.train, "-o", files.train_lips)
-    run("align", system.train_mfcc, "--model", system.model, "-o", files.aligned)
-    run(
-        "train-hmm --gaussians 2",
-        files.train_lips,
-        "--alignment",
-        files.aligned,
-        "-o",
-        files.video_model,
-    )
-    for seed, (audio, lips) in enumerate(
-        [(files.test, files.test_lips), (files.dev, files.dev_lips)], 1
-    ):
-        voices = f"synth --voices 3 --utterances 6 --seed {seed}"
-        pipe(voices, "add-noise --snr clean,10,0,-15", ("featurize -o", audio))
-        pipe(voices, ("featurize --kind lips -o", lips))
-    files.models = "--model", system.model, "--video-model", files.video_model
-    files.fuse = "fuse", files.test, "--video", files.test_lips, *files.models
-    files.train_fusion = "train-fusion", files.dev, "--video", files.dev_lips, *files.models
-    run(*files.train_fusion, "-o", files.policy)
-    return files
 
 
 def test_lips_are_learned_from_the_audios_times(av, system):
@@ -178,7 +149,7 @@ def test_what_is_left_of_a_broken_clip_decides(av, system):
 def test_the_automaton_finds_what_grid_search_does(errors, seed):
     errors = np.array(errors)
     assert (
-        errors[automaton(errors, np.random.default_rng(seed))]
+        errors[automaton(errors, np.random.default_rng(seed))[0]]
         == errors[grid_search(errors)]
         == errors.min()
     )

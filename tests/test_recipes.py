@@ -18,7 +18,7 @@ def stages_run(command):
 def test_the_demo_runs_every_stage_and_says_that_it_is_synthetic():
     result = shell(f"make -j2 -C {ROOT} demo ASRKIT=asrkit WORK={Path.cwd()}")
     assert "paper (synthetic)" in result.stdout and "mean in noise" in result.stdout
-    listed = re.findall(r"^  ([a-z-]+)  ", run("--help").stdout.split("Stages:")[1], re.MULTILINE)
+    listed = re.findall(r"^  ([a-z-]+)  ", run("--help").stdout.split("Data:")[1], re.MULTILINE)
     assert {x for x in listed if not re.search(f"asrkit +{x}", result.stdout)} == {"rules"}
     wers = {x["system"]: x["noisy"]["wer"] for x in json.loads(Path("results.json").read_text())}
     assert wers["adaptive"] < wers["paper"] < wers["baseline"]
@@ -32,7 +32,7 @@ def test_a_users_recipe_remakes_just_what_changed(system):
         "TRAIN = train\nTEST = test\nNOISES = fan\nSNRS = 5\nSYSTEMS = baseline\n"
         "include $(shell asrkit rules)\n"
     )
-    scoring = ["decode", "featurize", "score", "score"]
+    scoring = ["decode", "featurize", "report", "score", "score"]
     decoding = sorted([*scoring, "featurize"])  # the second shows `bundle` the front end
     assert "train-hmm" in stages_run("make")
     assert stages_run("make") == []

@@ -175,3 +175,22 @@ def test_an_hour_goes_through_in_bounded_memory(system):
     for name in ("split", "whole"):
         assert json.loads(run(f"score {name}.txt --ref ref --json").stdout)["wer"] < 15
     Path("hour.wav").unlink()
+
+
+@pytest.mark.parametrize("kind", ["video", "fixed", "adaptive"])
+def test_systems_that_read_lips(system, av, kind):
+    pipe(("subset --first 4", system.test), "add-noise --snr 0", "export --format kaldi -o data")
+    run("import data -o data.h5"), run("featurize data.h5 --kind lips -o lips.h5")
+    if kind == "video":
+        options = "--model", av.video_model
+        expected = pipe(("decode lips.h5", *options), "export")
+    else:
+        options = *av.models, *(["--weight 0.9"] if kind == "fixed" else ["--policy", av.policy])
+        expected = pipe("featurize data.h5", ("fuse --video lips.h5", *options), "export")
+    run("bundle -o system.h5", *options)
+    assert run("transcribe --system system.h5 data").stdout == expected.stdout
+    sound = min(Path("data/wav").glob("*.wav"))
+    if kind == "video":
+        assert "Give it a video" in refused("transcribe --system system.h5", sound)
+    else:
+        assert len(run("transcribe --system system.h5", sound).stdout.split()) > 1

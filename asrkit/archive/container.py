@@ -10,8 +10,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from asrkit.archive.files import atomic_output, seekable_input
+from asrkit.archive.files import atomic_output, location, seekable_input
 from asrkit.errors import AsrkitError
+from asrkit.parallel import is_remote
 
 FORMAT_VERSION = 1
 TEXT = h5py.string_dtype()
@@ -50,6 +51,7 @@ class Container:
     kind: str
     provenance: Provenance
     root: h5py.Group
+    path: str = ""  # where other processes can open it
 
 
 @contextmanager
@@ -82,7 +84,7 @@ def open_container(path: Path | str | None, kind: str | None = None) -> Iterator
                     f"{FORMAT_VERSION}. Upgrade asrkit."
                 )
             _refuse_links(root, name)
-            container = member(root, name)
+            container = replace(member(root, name), path=location(file) if is_remote() else "")
         if (found := container.kind) not in _KINDS or kind not in (None, found):
             raise AsrkitError(
                 f"{name} is {_KINDS.get(found, f'of the unknown kind {found!r}')}. "

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from asrkit.errors import AsrkitError
+from asrkit.parallel import is_remote
 
 _COPY_BYTES = 1 << 20
 
@@ -26,15 +27,23 @@ def seekable_input(path: Path | None) -> Iterator[IO[bytes]]:
         if file.isatty():
             raise AsrkitError("no input. Name an archive, or pipe one in.")
         if not file.seekable():
-            spool = stack.enter_context(tempfile.TemporaryFile())
+            # Only workers on other machines need a name, which a killed process leaves behind.
+            make = tempfile.NamedTemporaryFile if is_remote() else tempfile.TemporaryFile
+            spool = stack.enter_context(make(prefix="asrkit-"))
             with _writing("the piped input to TMPDIR"):
                 shutil.copyfileobj(file, spool, _COPY_BYTES)
+                spool.flush()
             file = spool
         if file.seek(0, 2) == 0:
             remedy = "Make it again." if path else "An earlier stage may have failed: see above."
             raise AsrkitError(f"{path or 'standard input'} is empty. {remedy}")
         file.seek(0)
         yield file
+
+
+def location(file: IO[bytes]) -> str:
+    """The absolute path of what `seekable_input` opened, as far as it has one."""
+    return os.path.realpath("/dev/stdin" if file is sys.stdin.buffer else str(file.name))
 
 
 @contextmanager

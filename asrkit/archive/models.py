@@ -22,6 +22,8 @@ from asrkit.hmm.mixtures import Mixtures
 from asrkit.hmm.model import Decoding, Model, StateNetwork, Unit
 from asrkit.hmm.transforms import Transform
 
+_OPTIONAL = ("phone_bigram", "likelihoods")
+
 
 def save_model(path: Path | str | None, trained: Trained[Model]) -> None:
     """Write a model; None means standard output."""
@@ -45,8 +47,7 @@ def save_model(path: Path | str | None, trained: Trained[Model]) -> None:
         root["contexts/unit"] = np.array(list(model.contexts.values()), int)
         root["state_mixture"] = model.state_mixture
         root.create_group("mixtures").update(vars(model.mixtures))
-        if model.phone_bigram is not None:
-            root["phone_bigram"] = model.phone_bigram
+        root.update({x: y for x in _OPTIONAL if (y := getattr(model, x)) is not None})
         if network := model.network:
             group = root.create_group("network")
             group.update(offsets=network.offsets, gaussian_weight=network.gaussian_weight)
@@ -80,11 +81,11 @@ def read_model(container: Container) -> Trained[Model]:
             mixtures=Mixtures(**read_arrays(root["mixtures"])),
             lexicon=Lexicon(zip(strings("lexicon/word"), phones, strict=True)),
             vocabulary=strings("vocabulary"),
-            phone_bigram=root["phone_bigram"][()] if "phone_bigram" in root else None,
             decoding=Decoding(**json.loads(root.attrs["decoding"])),
             transforms=tuple(Transform(**read_arrays(group)) for group in transforms),
             contexts=dict(zip(contexts, root["contexts/unit"][()].tolist(), strict=True)),
             network=network,
+            **{name: root[name][()] for name in _OPTIONAL if name in root},
         )
         return trained_from(container, model)
 

@@ -1,9 +1,12 @@
 """Reading an archive of utterances, a range of rows at a time."""
 
 import json
+import weakref
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -24,7 +27,7 @@ class Archive:
     """An open archive of utterances. Several threads may read it at once."""
 
     def __init__(self, container: Container) -> None:
-        self.name = container.name
+        self.name, self._path = container.name, container.path
         self.provenance = container.provenance
         root = container.root
         with reading(self.name):
@@ -43,6 +46,10 @@ class Archive:
             )
             consistency.check_layout(root, self.schema.streams)
             self._length = len(self._columns["id"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the path, and reads its own rows."""
+        return _reopened, (self.name, self._path, _stamp(self._path))
 
     def __len__(self) -> int:
         return self._length
@@ -126,6 +133,26 @@ class Archive:
             for utterance in batch:
                 consistency.check_frames(utterance.id, utterance.streams)
         return batch
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return status.st_size, int(status.st_mtime)
+
+
+def _reopened(name: str, path: str, stamp: tuple[int, int] | None) -> Archive:
+    if stamp is None or _stamp(path) != stamp:
+        raise AsrkitError(
+            f"the workers cannot see {name} as {path}. Put it, and for a pipe TMPDIR, on a file "
+            "system that they share."
+        )
+    stack = ExitStack()
+    archive = Archive(replace(stack.enter_context(open_container(path)), name=name, path=path))
+    weakref.finalize(archive, stack.close)
+    return archive
 
 
 def _describe(group: h5py.Group) -> Stream:

@@ -2,19 +2,24 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from asrkit import __version__
 from asrkit.archive.container import Provenance, create_container
-from asrkit.archive.schema import COLUMNS, Schema, Stream
+from asrkit.archive.reader import Archive
+from asrkit.archive.schema import COLUMNS, Schema, Stream, audio_stream
 from asrkit.archive.trained import write_front_end
-from asrkit.arrays import Array, offsets_of
-from asrkit.utterance import Batch
+from asrkit.arrays import Array, content_key, offsets_of
+from asrkit.errors import AsrkitError
+from asrkit.text import as_id
+from asrkit.utterance import Batch, Utterance
 
 _SIGNAL_CHUNK_BYTES = 1 << 18
 _TABLE_CHUNK_ROWS = 1024
@@ -111,3 +116,47 @@ def create_archive(
         writer = ArchiveWriter(root, schema)
         yield writer
         writer.flush()
+
+
+def write_archive(
+    path: Path | str,
+    utterances: Iterable[Utterance],
+    *,
+    rate: int | None = None,
+    like: Archive | None = None,
+) -> None:
+    """Write utterances that hold audio at `rate` Hz, or the streams of the archive `like`."""
+    if (rate is None) == (like is None):
+        raise AsrkitError("the streams are not described. Give either `rate` or `like`.")
+    schema = like.schema if like is not None else Schema({"audio": audio_stream(rate or 0)})
+    before = like.provenance if like is not None else Provenance()
+    step = {"stage": "write_archive", "version": __version__, "settings": {}, "inputs": {}}
+    provenance, ids = replace(before, history=[*before.history, step]), set()
+    with create_archive(path, schema, provenance) as writer:
+        for given in utterances:
+            if given.id in ids or not given.id or given.id != as_id(given.id):
+                raise AsrkitError(f"the id {given.id!r} is taken, empty or spaced. Give another.")
+            ids.add(given.id)
+            writer.append([_completed(given, schema)])
+
+
+def _completed(given: Utterance, schema: Schema) -> Utterance:
+    """A checked copy, with the columns that follow from its streams."""
+    utterance = replace(given, source=given.source or given.id, streams={})
+    utterance.has_text |= bool(given.text)
+    for name, values in given.streams.items():
+        if (stream := schema.streams.get(name)) is None:
+            raise AsrkitError(
+                f"{given.id} has the stream {name}, which the archive lacks. Drop it."
+            )
+        rows = utterance.streams[name] = np.asarray(values, stream.dtype)
+        shaped = rows.ndim == 1 + len(stream.shape) and rows.shape[1:] == stream.shape
+        if not shaped or (stream.rate and not (rows.size and np.isfinite(rows).all())):
+            raise AsrkitError(
+                f"the {name} of {given.id} has the shape {rows.shape}, or NaN. Give finite rows "
+                f"of the shape {stream.shape}."
+            )
+    if (audio := utterance.streams.get("audio")) is not None:
+        utterance.seconds = len(audio) / schema.streams["audio"].rate
+        utterance.recording = given.recording or content_key(audio)
+    return utterance

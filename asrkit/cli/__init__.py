@@ -5,42 +5,78 @@ import importlib
 import os
 import signal
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from asrkit import __version__
 from asrkit.errors import AsrkitError
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 # In pipeline order. The summaries stand here so that --help imports nothing.
-COMMANDS = {
-    "import": "Read a folder of recordings, a spreadsheet, a Kaldi directory or one file.",
-    "synth": "Make a small synthetic audio-visual corpus of digits.",
-    "add-noise": "Mix in noise at exact SNRs.",
-    "augment": "Make a multi-condition training set.",
-    "estimate-noise": "Track the noise spectrum, and judge the SNR blindly.",
-    "train-mask": "Train a network that tells speech from noise.",
-    "mask": "Mark the time-frequency cells that speech dominates.",
-    "train-prior": "Learn what clean spectra look like.",
-    "reconstruct": "Restore the masked cells from the others.",
-    "featurize": "Compute MFCC, log-mel or lip features.",
-    "train-hmm": "Train a model of speech or lips from transcripts.",
-    "train-lm": "Estimate an n-gram language model from transcripts.",
-    "tune": "Set a model's penalty, language-model weight and rejection threshold.",
-    "decode": "Recognise words or phones.",
-    "align": "Find the times of a transcript's words, phones and states.",
-    "train-fusion": "Learn how far to trust the lips, given the noise.",
-    "fuse": "Recognise words from the audio and the lips together.",
-    "bundle": "Pack a whole system into one file.",
-    "transcribe": "Print the words of recordings, with a bundled system.",
-    "score": "Count errors, by noise and SNR.",
-    "score-mask": "Compare a mask with the oracle's.",
-    "info": "Describe an archive or a trained file.",
-    "subset": "Select utterances, or split a corpus.",
-    "merge": "Join archives.",
-    "export": "Write text, time marks, tables, audio or Kaldi files.",
-    "rules": "Print the path of the make rules for recipes.",
+_GROUPS = {
+    "Data": {
+        "import": "Read recordings: a folder, a spreadsheet or Kaldi files.",
+        "synth": "Make a small synthetic audio-visual corpus of digits.",
+        "add-noise": "Mix in noise at exact SNRs.",
+        "augment": "Make a multi-condition training set.",
+    },
+    "Front end": {
+        "estimate-noise": "Track the noise spectrum, and judge the SNR blindly.",
+        "train-mask": "Train a network that tells speech from noise.",
+        "mask": "Mark the time-frequency cells that speech dominates.",
+        "train-prior": "Learn what clean spectra look like.",
+        "reconstruct": "Restore the masked cells from the others.",
+        "featurize": "Compute MFCC, log-mel or lip features.",
+    },
+    "Recognition": {
+        "train-hmm": "Train a model of speech or lips from transcripts.",
+        "train-lm": "Estimate an n-gram language model from transcripts.",
+        "tune": "Set a model's penalty, weight and rejection threshold.",
+        "decode": "Recognise words or phones.",
+        "align": "Find the times of a transcript's words, phones and states.",
+    },
+    "Audio and lips together": {
+        "train-fusion": "Learn how far to trust the lips, given the noise.",
+        "fuse": "Recognise words from the audio and the lips together.",
+    },
+    "Results": {
+        "score": "Count errors, by noise and SNR.",
+        "score-mask": "Compare a mask with the oracle's.",
+        "plot": "Draw an utterance, accuracy curves or how training went.",
+        "report": "Compare systems on one HTML page.",
+    },
+    "Putting it to work": {
+        "bundle": "Pack a whole system into one file.",
+        "transcribe": "Print the words of recordings, with a bundled system.",
+    },
+    "Any archive": {
+        "info": "Describe an archive or a trained file.",
+        "subset": "Select utterances, or split a corpus.",
+        "merge": "Join archives.",
+        "export": "Write text, time marks, tables, audio or Kaldi files.",
+    },
+    "Recipes": {"rules": "Print the path of the make rules for recipes."},
 }
+COMMANDS = {name: summary for group in _GROUPS.values() for name, summary in group.items()}
+
+
+def _be_quiet(ctx: click.Context, _param: click.Parameter, quiet: bool) -> None:
+    if quiet:
+        ctx.meta["asrkit.quiet"] = True
+
+
+_quiet = click.option(
+    "-q",
+    "--quiet",
+    is_flag=True,
+    envvar="ASRKIT_QUIET",
+    expose_value=False,
+    callback=_be_quiet,
+    help="Say only what went wrong.",
+)
 
 
 class _Stages(click.Group):
@@ -52,11 +88,20 @@ class _Stages(click.Group):
             return None
         module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
         command: click.Command = importlib.import_module(f"asrkit.cli.{module}").command
-        return command
+        return command if command.params and command.params[-1].name == "quiet" else _quiet(command)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        # click's own would import every command, for its summary.
+        names = [CompletionItem(x, help=y) for x, y in COMMANDS.items() if x.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Stages"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for title, group in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), text) for name, text in group.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -77,6 +122,7 @@ class _Stages(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="asrkit")
+@_quiet
 def cli() -> None:
     """Speech recognition in noise.
 

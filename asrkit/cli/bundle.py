@@ -12,7 +12,7 @@ from asrkit.archive.policies import check_policy
 from asrkit.archive.reader import open_archive
 from asrkit.archive.systems import Bundle, read_part, save_system
 from asrkit.cli import options
-from asrkit.cli.messages import announce_compilation, note
+from asrkit.cli.messages import announce_compilation, chat
 from asrkit.cli.runner import Run
 from asrkit.cli.searching import decoding_options, read_network
 from asrkit.cli.two_streams import NBEST, weight_options
@@ -102,7 +102,7 @@ def command(
         System(bundle)  # what cannot be put together is refused now, and not when it is used
         provenance = run.provenance(seen, **{name: x.provenance for name, x in files.items()})
         save_system(run.output, bundle, files, provenance)
-    note(f"wrote {run.output or 'a system'} with {', '.join(files)}")
+    chat(f"wrote {run.output or 'a system'} with {', '.join(files)}")
 
 
 def _used(settings: dict[str, Any], *, fusing: bool) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from asrkit.cli.exporter import Exporter
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.errors import AsrkitError
+from asrkit.frontend.denoising import ATTENUATION
 
 _DENOISING = ("denoise", "audio", "attenuation")
 # Each format's method, and the options that it heeds.
@@ -62,7 +63,7 @@ _FORMATS = {
 )
 @click.option(
     "--attenuation",
-    default=20.0,
+    default=ATTENUATION,
     type=Number(0, 200),
     help="--denoise: the most that noise is turned down, in dB.",
 )

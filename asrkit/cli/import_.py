@@ -128,7 +128,7 @@ def command(run: Run, source: Path, **given: Any) -> None:
         re.compile(given["speaker_pattern"]) if given["speaker_pattern"] else None,
         given["allow_commands"],
     )
-    entries = list_entries(source, layout)
+    entries = [entry.for_workers() for entry in list_entries(source, layout)]
     folder = source if source.is_dir() else source.parent
     run.protect(path for entry in entries for path in (entry.path, entry.video) if path)
     run.protect(file.path for entry in entries for file in entry.labels)

@@ -41,7 +41,7 @@ def command(source: Path | None, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(facts | {"history": history}, indent=2))
     else:
-        click.echo("\n".join([*_outline(facts, ""), "history:", *_steps(history, "  ")]))
+        click.echo("\n".join([*_outline(facts, ""), "history:", *history_lines(history, "  ")]))
 
 
 def _utterances(container: Container) -> dict[str, Any]:
@@ -154,12 +154,13 @@ def _outline(facts: dict[str, Any], indent: str) -> Iterator[str]:
             yield from _outline(value, "  ")
 
 
-def _steps(history: list[dict[str, Any]], indent: str) -> Iterator[str]:
+def history_lines(history: list[dict[str, Any]], indent: str) -> Iterator[str]:
+    """Each stage with its settings, and under it the histories of its other inputs."""
     for step in history:
         yield f"{indent}{step['stage']}: {_pairs(step['settings'])}"
         for name, earlier in step["inputs"].items():
             yield f"{indent}  {name}:"
-            yield from _steps(earlier, indent + "    ")
+            yield from history_lines(earlier, indent + "    ")
 
 
 def _pairs(settings: dict[str, Any]) -> str:

@@ -43,10 +43,9 @@ def featurize_lips(run: Run, archive: Archive, lips: Lips, picture: str) -> None
         {"features": features, "confidence": confidence}, ["tracking"], run.keep
     )
     needed = archive.schema.streams.keys() & {*schema.streams, "video"} - {*_WRITTEN}
-    faults: dict[str, str] = {}  # by id, until they are reported
 
     def describe(utterance: Utterance) -> None:
-        faults[utterance.id] = watch(utterance, lips, picture, inline.rate if inline else None)
+        utterance.remark = watch(utterance, lips, picture, inline.rate if inline else None)
 
     def tasks() -> Iterator[_Task]:
         seen = set()
@@ -68,8 +67,8 @@ def featurize_lips(run: Run, archive: Archive, lips: Lips, picture: str) -> None
 
         def share(batch: Batch) -> None:
             for utterance in (u for u in batch if not u.skipped):
-                if fault := faults.pop(utterance.id, None):
-                    note(f"utterance {utterance.source}: {fault}")
+                if utterance.remark:
+                    note(f"utterance {utterance.source}: {utterance.remark}")
                 if (key := utterance.video_key) in stored:
                     spool.seek(stored[key])
                     utterance.problem, streams = pickle.load(spool)

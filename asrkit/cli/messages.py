@@ -18,6 +18,16 @@ def note(message: str) -> None:
     sys.stderr.write(f"asrkit {stage_name()}: {message}\n")
 
 
+def chat(message: str) -> None:
+    """A note on how things are going, which --quiet leaves out."""
+    if not _is_quiet():
+        note(message)
+
+
+def _is_quiet() -> bool:
+    return bool(click.get_current_context().meta.get("asrkit.quiet"))
+
+
 def counted(number: int, noun: str) -> str:
     """``1 word`` or ``2,000 words``."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -26,7 +36,7 @@ def counted(number: int, noun: str) -> str:
 @contextmanager
 def progress(total: int) -> Iterator[Callable[[int], None]]:
     """A function that advances a bar, which shows only on a terminal."""
-    if not sys.stderr.isatty():
+    if _is_quiet() or not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich.console import Console

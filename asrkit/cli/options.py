@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ import click
 from click.core import ParameterSource
 
 from asrkit.archive.schema import ROLES
+from asrkit.cli.messages import note
 from asrkit.cli.runner import Run
 from asrkit.errors import AsrkitError
 from asrkit.frontend.pauses import MIN_PAUSE
@@ -105,6 +107,9 @@ reject = click.option(
     default=True,
     help="Give no words for what is no command, if `tune --reject` has set a threshold.",
 )
+system_names = click.option(
+    "--name", "names", multiple=True, help="What to call each system. Repeatable."
+)
 encoding = click.option(
     "--encoding",
     default="utf-8",
@@ -130,6 +135,12 @@ _jobs = click.option(
     show_default="ASRKIT_JOBS, or all usable cores",
     help="Batches to work on at once.",
 )
+_scheduler = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    envvar="ASRKIT_SCHEDULER",
+    help="Work on a Dask cluster that sees the same files.  [default: ASRKIT_SCHEDULER, or none]",
+)
 _skip_bad = click.option(
     "--skip-bad",
     is_flag=True,
@@ -143,17 +154,30 @@ _keep = click.option(
 )
 
 
+@contextmanager
+def _workers(address: str | None) -> Iterator[None]:
+    if not address:
+        yield
+        return
+    from asrkit.cluster import connected
+
+    with connected(address) as cluster:
+        if not cluster.threads:
+            note(f"{address} has no workers yet; waiting for some")
+        yield
+
+
 def grammar(function: _Command) -> _Command:
     """Add --grammar, and --encoding to read it with."""
     return _grammar(encoding(function))
 
 
 def stage(*, skip_bad: bool = True, keep: bool = True, text: bool = False) -> Decorator:
-    """Add -o, --jobs, --skip-bad and --keep, and hand them to the command as one `Run`.
+    """Add -o, --jobs, --scheduler, --skip-bad and --keep, and hand the command one `Run`.
 
     `text` says that the output is for people, and so may go to a terminal.
     """
-    options = [_output, _jobs, *[_skip_bad] * skip_bad, *[_keep] * keep]
+    options = [_output, _jobs, _scheduler, *[_skip_bad] * skip_bad, *[_keep] * keep]
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
@@ -161,7 +185,8 @@ def stage(*, skip_bad: bool = True, keep: bool = True, text: bool = False) -> De
             names = ("output", "jobs", "skip_bad", "keep")
             run = Run(**{name: params.pop(name) for name in names if name in params})
             run.check_output(text=text)
-            function(run, **params)
+            with _workers(params.pop("scheduler")):
+                function(run, **params)
 
         for option in reversed(options):
             option(with_run)

@@ -1,13 +1,13 @@
 """The oracle's mask, from the clean speech that `add-noise` was given."""
 
 import math
-from functools import lru_cache
 
 from asrkit.archive.reader import Archive
 from asrkit.arrays import Array
 from asrkit.cli.spectra import Spectra
 from asrkit.errors import AsrkitError
 from asrkit.frontend.masks import oracle_mask
+from asrkit.parallel import Cached
 from asrkit.utterance import Utterance
 
 _CACHED = 8  # an utterance's noisy copies lie together
@@ -21,7 +21,7 @@ class Oracle:
         self._spectra = Spectra(clean, settings=noisy.stream.front_end.analysis)
         numbered = enumerate(clean.utterances())
         self._rows = {u.source: row for row, u in numbered if not (u.noise or u.skipped)}
-        self._logmel = lru_cache(_CACHED)(self._read)
+        self._logmel = Cached(self._read, _CACHED)
 
     def __call__(self, utterance: Utterance) -> Array:
         """The mask of an utterance that has its log-mel."""

@@ -17,7 +17,7 @@ from asrkit.archive.container import Provenance
 from asrkit.archive.reader import Archive
 from asrkit.archive.schema import Schema, Stream
 from asrkit.archive.writer import create_archive
-from asrkit.cli.messages import counted, note, progress, stage_name
+from asrkit.cli.messages import chat, counted, note, progress, stage_name
 from asrkit.errors import AsrkitError
 from asrkit.parallel import ordered_map
 from asrkit.utterance import Batch, Utterance
@@ -73,7 +73,7 @@ class Run:
         settings = {
             max(param.opts, key=len).lstrip("-"): _plain(context.params[str(param.name)])
             for param in context.command.params
-            if param.name in context.params and param.name not in ("output", "jobs")
+            if param.name in context.params and param.name not in ("output", "jobs", "scheduler")
         }
         step = {"stage": stage_name(), "version": __version__, "settings": settings}
         step["inputs"] = {name: other.history for name, other in inputs.items()}
@@ -140,7 +140,7 @@ class Run:
         parts += [f"{self.skipped_before:,} skipped earlier"] * bool(self.skipped_before)
         parts += [f"{self.idle:,} without usable sound or picture"] * bool(self.idle)
         written = f"; wrote {self.shown or self.output}" if self.output else ""
-        note(", ".join(filter(None, parts)) + written)
+        (note if self.failed else chat)(", ".join(filter(None, parts)) + written)
 
     def write(
         self,

@@ -1,85 +1,27 @@
 """`asrkit score`."""
 
 import json
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import click
-import h5py
 
 from asrkit.archive.container import Provenance
 from asrkit.archive.files import atomic_output
-from asrkit.archive.reader import open_archive
 from asrkit.cli import options
-from asrkit.cli.hypotheses import (
-    Hypotheses,
-    archived_hypotheses,
-    listed_hypotheses,
-    with_references,
-)
-from asrkit.cli.messages import counted, note
 from asrkit.cli.runner import Run
-from asrkit.errors import AsrkitError
-from asrkit.evaluation.checks import Overlap, Rejections
-from asrkit.evaluation.scoring import Tally
-from asrkit.evaluation.tables import Summary, score_report
-from asrkit.evaluation.tokens import UNITS, MapLine, Tokenizer
-from asrkit.hmm.grammar import read_grammar
-from asrkit.hmm.network import acceptor
-from asrkit.text import numbered_lines, read_table
-from asrkit.utterance import Utterance
+from asrkit.cli.scoring import score_systems, scoring_options
+from asrkit.evaluation.tables import score_report
 
 
 @click.command()
 @options.archive_inputs
-@click.option(
-    "--ref",
-    type=options.PATH,
-    help="References as lines of ID WORD ..., by id or source id.  [default: the transcripts]",
-)
-@click.option("--present-only", is_flag=True, help="Let --ref hold more than is in the archive.")
-@click.option(
-    "--unit",
-    type=click.Choice(UNITS),
-    help="What to count. Phones are compared as they are written.  [default: words, but "
-    "characters in scripts without spaces, and phones after `decode --phones`]",
-)
-@click.option(
-    "--map",
-    "map_path",
-    type=options.PATH,
-    help="Lines of FROM TO, applied to references and hypotheses. FROM alone deletes it.",
-)
-@click.option(
-    "--ignore", multiple=True, metavar="LABEL", help="A label not to count, as sil. Repeatable."
-)
-@click.option(
-    "--grammar",
-    type=options.PATH,
-    help="Count words given for speech outside this JSGF grammar as false accepts, as they are "
-    "for an empty reference.",
-)
-@options.encoding
-@click.option("--name", "names", multiple=True, help="What to call each system. Repeatable.")
+@scoring_options
 @click.option("--accuracy", is_flag=True, help="Tabulate accuracy, 100 - WER, by noise and SNR.")
 @click.option("--json", "as_json", is_flag=True, help="Write an object, or a list for several.")
-@options.seed
 @options.stage(skip_bad=False, keep=False, text=True)
 def command(
-    run: Run,
-    sources: tuple[Path | None, ...],
-    ref: Path | None,
-    present_only: bool,
-    unit: str | None,
-    map_path: Path | None,
-    ignore: tuple[str, ...],
-    grammar: Path | None,
-    names: tuple[str, ...],
-    accuracy: bool,
-    as_json: bool,
-    seed: int,
+    run: Run, sources: tuple[Path | None, ...], accuracy: bool, as_json: bool, **rules: Any
 ) -> None:
     """Count errors by noise and SNR, and compare each system with the first.
 
@@ -92,121 +34,11 @@ def command(
       asrkit score baseline.hyp.h5 best.hyp.h5
       asrkit score hyp.txt --ref text
     """
-    if names and not len(names) == len(set(names)) == len(sources):
-        raise AsrkitError("names and archives do not pair up. Give each archive its own --name.")
-    lines = numbered_lines(map_path) if map_path else ()
-    mapping = [(f"{map_path}, line {number}", line.split()) for number, line in lines]
-    texts = {i: path for i, path in enumerate(sources) if ref and path and _is_text(path)}
-    scorer = _Scorer(read_table(ref) if ref else None, present_only, unit, mapping, ignore)
-    scorer.allowed = acceptor(read_grammar(grammar)) if grammar else None
-    scorer.remembers = bool(texts)
-
-    scored = {}
-    for i, source in enumerate(sources):
-        if i not in texts:
-            with open_archive(source) as archive:
-                scored[i] = scorer.score(archived_hypotheses(run, archive))
-    for i, path in texts.items():
-        scored[i] = scorer.score(listed_hypotheses(run, path, read_table(path), scorer.known))
-    systems = [scored[i] for i in sorted(scored)]
-    for system, name in zip(systems, names, strict=False):
-        system.name = name
-    if map_path and not scorer.has_mapped:
-        note(f"{map_path} changed nothing: none of its FROM labels occurs")
-
-    summaries = list(_summaries(systems, seed))
+    summaries = [system.summary for system in score_systems(run, sources, **rules)]
     if as_json:
         text = json.dumps(summaries if len(sources) > 1 else summaries[0], indent=2)
     else:
         text = score_report(summaries, "accuracy" if accuracy else "wer")
     with atomic_output(run.output) as file:
         file.write(f"{text}\n".encode())
-    run.finish(Provenance(synthetic=all(system.labels["synthetic"] for system in systems)))
-
-
-def _is_text(path: Path) -> bool:
-    """An archive that was cut short within its signature must not pass for text."""
-    return path.is_file() and path.suffix != ".h5" and not h5py.is_hdf5(path)
-
-
-@dataclass
-class _System:
-    name: str
-    labels: Summary
-    tally: Tally
-
-
-@dataclass
-class _Scorer:
-    """Scores one system after another by the same rules."""
-
-    references: dict[str, str] | None
-    present_only: bool
-    unit: str | None
-    mapping: list[MapLine]
-    ignored: tuple[str, ...]
-    allowed: Callable[[list[str]], bool] | None = None
-    remembers: bool = False  # whether to fill `known`, which only text files need
-    known: dict[str, Utterance] = field(default_factory=dict)
-    has_mapped: bool = False
-
-    def score(self, hypotheses: Hypotheses) -> _System:
-        unit = self.unit or ("phone" if hypotheses.phones else None)
-        tokens, tally = Tokenizer(unit, self.mapping, self.ignored), Tally()
-        wanted: Counter[str] = Counter()
-        heard: set[str] = set()
-        provenance, rejections = hypotheses.provenance, Rejections(self.allowed)
-        overlap = Overlap(provenance.trained_on, provenance.noise_files)
-        triples = with_references(hypotheses, self.references, present_only=self.present_only)
-        for utterance, text, said in triples:
-            reference, hypothesis = tokens(text), None if said is None else tokens(said)
-            tally.add(utterance, reference, hypothesis)
-            rejections.add(text, said)
-            overlap.add(utterance)
-            wanted.update(reference)
-            heard.update(hypothesis or ())
-            if self.remembers:
-                self.known.setdefault(utterance.id, utterance)
-        if hypotheses.phones and self.references is None and not self.unit:
-            _require_phone_transcripts(hypotheses.name, wanted, heard)
-        self.has_mapped |= tokens.has_mapped
-        labels = {
-            "unit": tokens.unit_of(wanted or heard),
-            "synthetic": provenance.synthetic,
-            "oracle": hypotheses.oracle,
-            "overlap": (shared := overlap.summary()),
-            "rejection": counts
-            if (counts := rejections.summary())["others"] or hypotheses.rejects
-            else None,
-        }
-        if shared:
-            note(
-                f"{hypotheses.name} is no fair test: {counted(shared['recordings'], 'recording')} "
-                f"and {counted(shared['noise_files'], 'noise file')} were seen in training"
-            )
-        return _System(hypotheses.name, labels, tally)
-
-
-def _require_phone_transcripts(name: str, wanted: Counter[str], heard: set[str]) -> None:
-    """Transcripts that are mostly made of labels that were never recognised must be words."""
-    if heard and 2 * sum(wanted[phone] for phone in heard) < wanted.total():
-        raise AsrkitError(
-            f"{name} holds phones, and its transcripts seem to be words. Give --ref a file from "
-            "`asrkit align | asrkit export --level phone`, or --unit phone if they are phones."
-        )
-
-
-def _summaries(systems: list[_System], seed: int) -> Iterator[Summary]:
-    first = systems[0]
-    for system in systems:
-        baseline = None
-        if system is not first:
-            if mismatch := system.tally.mismatch(first.tally):
-                note(f"{system.name} is not compared with {first.name}: {mismatch}")
-            else:
-                baseline = first.tally
-        yield (
-            {"system": system.name, "compared_with": first.name if baseline else None}
-            | system.labels
-            | system.tally.summary(seed, baseline)
-        )
+    run.finish(Provenance(synthetic=all(summary["synthetic"] for summary in summaries)))

@@ -14,7 +14,7 @@ from asrkit.archive.schema import Stream
 from asrkit.archive.trained import Trained
 from asrkit.arrays import Array, five_taps
 from asrkit.cli import options
-from asrkit.cli.messages import announce_compilation, counted, note, progress
+from asrkit.cli.messages import announce_compilation, chat, counted, note, progress
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.spelling import choose_lexicon, labels_pauses
@@ -189,7 +189,7 @@ def command(
         with progress(plan.total_passes) as advance:
 
             def report(step: Progress) -> None:
-                note(
+                chat(
                     f"pass {step.number} of {plan.total_passes}: {step.gaussians:,} Gaussians, "
                     f"log-likelihood {step.log_likelihood:.3f} per frame"
                 )
@@ -221,7 +221,7 @@ def command(
 
 def _report_lesson(number: int, total: int) -> None:
     if number % 100 == 0 or number == total:
-        note(f"network: lesson {number} of {total}")
+        chat(f"network: lesson {number} of {total}")
 
 
 def _plan(stream: Stream, units: str, settings: dict[str, Any], *, aligned: bool) -> Options:

@@ -9,7 +9,7 @@ from asrkit.archive.reader import open_archive
 from asrkit.archive.trained import Trained
 from asrkit.cli import options
 from asrkit.cli.clean_speech import clean_speech
-from asrkit.cli.messages import note, progress
+from asrkit.cli.messages import chat, progress
 from asrkit.cli.runner import Run
 from asrkit.cli.snrs import Snr, training_range
 from asrkit.cli.spectra import Spectra
@@ -59,7 +59,7 @@ def command(
         speech = clean_speech(run, archive)
         spectra = Spectra(archive)
         recorded = list(noise_sources(noises, spectra.spectrum.rate).values())
-        note(f"training for {lessons:,} lessons")
+        chat(f"training for {lessons:,} lessons")
         with progress(lessons) as advance:
             network = train_mask(
                 speech,

@@ -70,7 +70,7 @@ def command(
       asrkit transcribe --system system.h5 one.wav two.wav
     """
     announce_compilation()
-    entries = _entries(recordings)
+    entries = [entry.for_workers() for entry in _entries(recordings)]
     run.protect(entry.path for entry in entries if entry.path)
     with open_container(system_path, "system") as container:
         bundle, provenance = read_system(container), container.provenance

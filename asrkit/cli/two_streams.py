@@ -19,6 +19,7 @@ from asrkit.cli.searching import features_for, make_decoder
 from asrkit.errors import AsrkitError
 from asrkit.hmm.grammar import read_grammar
 from asrkit.hmm.network import word_loop
+from asrkit.parallel import Cached
 from asrkit.stages.fusing import Fuser, Seen
 from asrkit.utterance import Batch, Utterance
 
@@ -118,7 +119,7 @@ class TwoStreams:
                 "Compute both from the same import."
             )
         # An utterance's noisy copies lie together.
-        self._watch = functools.lru_cache(2 * jobs)(self._watch_anew)
+        self._watch = Cached(self._watch_anew, 2 * jobs)
         self._reported: set[str] = set()
 
     def seen(self, utterance: Utterance) -> Seen | None:

@@ -1,12 +1,14 @@
 """An utterance as a corpus lists it, before its recording is opened."""
 
-from dataclasses import dataclass
+import shlex
+from dataclasses import dataclass, replace
 from os.path import exists, isfile  # unlike Path's, these bear any name that a table holds
 from pathlib import Path
 
 from asrkit.corpus.audio import VIDEO_SUFFIXES
 from asrkit.corpus.labels import LabelFile
 from asrkit.errors import AsrkitError
+from asrkit.parallel import is_remote
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,18 @@ class Entry:
     command: str = ""  # for the shell; it prints the recording
     offset: int | None = None  # bytes into `path`, which is then a Kaldi ark
     part: tuple[slice, ...] = ()  # the rows and columns to take of a matrix there
+
+    def for_workers(self) -> "Entry":
+        """This entry as another process, in another folder, must be given it."""
+        if not is_remote():
+            return self
+        return replace(
+            self,
+            path=self.path and self.path.absolute(),
+            video=self.video and self.video.absolute(),
+            labels=tuple(file._replace(path=file.path.absolute()) for file in self.labels),
+            command=self.command and f"cd {shlex.quote(str(Path.cwd()))} && {self.command}",
+        )
 
 
 def is_video(path: Path) -> bool:

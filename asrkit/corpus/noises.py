@@ -1,7 +1,7 @@
 """The noises that `add-noise` can be given: white, pink, a file or a folder."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from asrkit.arrays import Array, content_key
 from asrkit.corpus.audio import audio_files, read_audio, resample
 from asrkit.errors import AsrkitError
 from asrkit.frontend.mixing import NoiseSource, excerpt, pink_noise, white_noise
+from asrkit.parallel import Cached, is_remote
 from asrkit.text import as_id
 
 _GENERATED = ("white", "pink")
@@ -56,15 +57,16 @@ def _recorded(path: Path, rate: int) -> NoiseSource:
     """Excerpts of a file, or of a folder's files picked at random."""
     if not path.exists():
         raise AsrkitError(f"the noise {path} does not exist. Give white, pink, a file or a folder.")
-    if not (files := _files(path)):
+    if not (files := _files(path.absolute() if is_remote() else path)):
         raise AsrkitError(f"the noise folder {path} has no audio files. Check the path.")
 
-    @lru_cache(_CACHED_RECORDINGS)
-    def load(file: Path) -> Array:
+    def read(file: Path) -> Array:
         audio, own_rate, _ = read_audio(file)
         if audio.min() == audio.max():
             raise AsrkitError(f"the noise {file} is silent, so it can give no SNR. Remove it.")
         return resample(audio, own_rate, rate)
+
+    load = Cached(read, _CACHED_RECORDINGS)
 
     def draw(rng: np.random.Generator, samples: int) -> Array:
         return excerpt(load(files[rng.integers(len(files))]), rng, samples)

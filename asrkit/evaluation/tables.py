@@ -1,7 +1,7 @@
 """Scores as plain-text tables."""
 
 import io
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich import box
 from rich.console import Console
@@ -11,6 +11,15 @@ from rich.text import Text
 Summary = dict[str, Any]  # from `Tally.summary`, with the system's name and labels added
 
 _RATE_NAMES = {"word": "WER", "character": "CER", "phone": "PER"}
+
+
+class TextTable(NamedTuple):
+    """Cells, of which those in the first `text_columns` are text and the others numbers."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int = 1
 
 
 def render(header: list[str], rows: list[list[str]], text_columns: int = 1) -> str:
@@ -26,63 +35,71 @@ def render(header: list[str], rows: list[list[str]], text_columns: int = 1) -> s
 
 
 def score_report(systems: list[Summary], measure: str) -> str:
+    """`score_tables` as text."""
+    tables = score_tables(systems, measure)
+    parts = (part for x in tables for part in (x.title, render(x.header, x.rows, x.text_columns)))
+    return "\n\n".join(filter(None, parts))
+
+
+def score_tables(systems: list[Summary], measure: str) -> list[TextTable]:
     """Each system's totals, the noise-by-SNR table if noise was added, and any comparisons.
 
     `measure` is "wer" or "accuracy".
     """
     units = " and ".join(dict.fromkeys(summary["unit"] for summary in systems))
-    title = f"{units.capitalize()} {'error rate' if measure == 'wer' else 'accuracy'}"
-    parts = [_totals(systems, units)]
-    if any(summary["noises"] for summary in systems):
-        parts = ["All conditions together", *parts]
-        parts += [f"{title}, %, by noise and SNR", _grid(systems, measure)]
+    rate = f"{units.capitalize()} {'error rate' if measure == 'wer' else 'accuracy'}"
+    noisy = any(summary["noises"] for summary in systems)
+    tables = {"All conditions together" if noisy else "": _totals(systems, units)}
+    if noisy:
+        tables[f"{rate}, %, by noise and SNR"] = _grid(systems, measure)
     if compared := [summary for summary in systems if summary["compared_with"]]:
-        parts += [f"{title} minus that of {_name(systems[0])}, in points (paired bootstrap)"]
-        parts += [_comparisons(compared, measure)]
+        title = f"{rate} minus that of {system_name(systems[0])}, in points (paired bootstrap)"
+        tables[title] = _comparisons(compared, measure)
     if rejecting := [summary for summary in systems if summary["rejection"]]:
-        parts += ["Commands, and other sounds", _rejections(rejecting)]
-    return "\n\n".join(parts)
+        tables["Commands, and other sounds"] = _rejections(rejecting)
+    return [table._replace(title=title) for title, table in tables.items()]
 
 
-def _rejections(systems: list[Summary]) -> str:
+def _rejections(systems: list[Summary]) -> TextTable:
     header = ["system", "commands", "false rejects", "%", "others", "false accepts", "%"]
     rows = [
-        [_name(summary)]
+        [system_name(summary)]
         + [_rate(counts, key) if key.endswith("rate") else str(counts[key]) for key in counts]
         for summary in systems
         for counts in [summary["rejection"]]
     ]
-    return render(header, rows)
+    return TextTable("", header, rows)
 
 
-def _name(summary: Summary) -> str:
+def system_name(summary: Summary) -> str:
+    """A system's name, with the labels that its results must never be shown without."""
     labels = [label for label in ("synthetic", "oracle") if summary[label]]
     labels += ["overlaps its training data"] * bool(summary["overlap"])
     return str(summary["system"]) + (f" ({', '.join(labels)})" if labels else "")
 
 
-def _totals(systems: list[Summary], units: str) -> str:
+def _totals(systems: list[Summary], units: str) -> TextTable:
     header = ["system", f"{_RATE_NAMES.get(units, 'error')} %", "95 % interval", "accuracy %"]
     header += [f"{units}s", "sub", "del", "ins", "utterances", "undecoded"]
     counts = ("words", "substitutions", "deletions", "insertions", "utterances", "undecoded")
     rows = [
-        [_name(s), _rate(s, "wer", 2), _interval(s, "wer"), _rate(s, "accuracy", 2)]
+        [system_name(s), _rate(s, "wer", 2), _interval(s, "wer"), _rate(s, "accuracy", 2)]
         + [str(s[count]) for count in counts]
         for s in systems
     ]
-    return render(header, rows)
+    return TextTable("", header, rows)
 
 
-def _comparisons(systems: list[Summary], measure: str) -> str:
+def _comparisons(systems: list[Summary], measure: str) -> TextTable:
     rows = []
     for summary in systems:
         parts = [("all", summary)]
         if summary["noisy"] and (first := summary["conditions"][0])["noise"] is None:
             parts += [("clean", first), ("noisy", summary["noisy"])]
         for speech, result in parts:
-            rows.append([_name(summary), speech, *_compared(result["comparison"], measure)])
+            rows.append([system_name(summary), speech, *_compared(result["comparison"], measure)])
     header = ["system", "speech", "difference", "95 % interval", "p", "verdict"]
-    return render(header, rows, text_columns=2)
+    return TextTable("", header, rows, 2)
 
 
 def _compared(comparison: Summary, measure: str) -> list[str]:
@@ -96,7 +113,7 @@ def _compared(comparison: Summary, measure: str) -> list[str]:
     return [shown, interval, f"{comparison['p_value']:.3f}", verdict]
 
 
-def _grid(systems: list[Summary], measure: str) -> str:
+def _grid(systems: list[Summary], measure: str) -> TextTable:
     conditions = [c for summary in systems for c in summary["conditions"]]
     found = {c["snr"] for c in conditions if c["noise"]}
     snrs = sorted(found, key=lambda snr: (1, snr) if isinstance(snr, str) else (0, -snr))
@@ -114,10 +131,10 @@ def _grid(systems: list[Summary], measure: str) -> str:
         for mean in means:
             keys = [*clean, *((mean["noise"], snr) for snr in snrs)]
             rates = [_rate(result, measure) for result in (*map(cells.get, keys), mean)]
-            rows.append([_name(summary), mean["noise"], *rates, _interval(mean, measure)])
+            rows.append([system_name(summary), mean["noise"], *rates, _interval(mean, measure)])
     header = ["system", "noise", *["clean"] * len(clean)]
     header += [f"{snr if isinstance(snr, str) else format(snr, 'g')} dB" for snr in snrs]
-    return render([*header, "mean in noise", "95 % interval"], rows, text_columns=2)
+    return TextTable("", [*header, "mean in noise", "95 % interval"], rows, 2)
 
 
 def _pooled(results: list[Summary]) -> Summary:

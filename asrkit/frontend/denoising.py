@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from asrkit.arrays import Array
 from asrkit.frontend.spectrum import Spectrum, mel_weights
 
+ATTENUATION = 20.0  # dB
 _BLOCK_FRAMES = 1024  # spectra are held for one block, so that a long recording fits
 
 

@@ -80,7 +80,9 @@ def train_perceptron(
     while tasks := list(zip(replicas, islice(lessons, _REPLICAS), strict=False)):
         done += len(tasks)
         pace = min(1.0, len(tasks) / (_MEMORY * min(done, count)))
-        for running, *copies in zip(average, *ordered_map(study, tasks, jobs), strict=True):
+        for running, *copies in zip(
+            average, *ordered_map(study, tasks, jobs, local=True), strict=True
+        ):
             mean = np.sum(copies, axis=0) * np.float32((1 - _DECAY) / len(copies))
             mean[np.abs(mean) < 1e-12] = 0  # a dead unit's weights would turn subnormal, and slow
             for copy in copies:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asrkit.arrays import Array
-from asrkit.fusion.automaton import WEIGHTS, automaton, grid_search
+from asrkit.fusion.automaton import STEPS, WEIGHTS, automaton, grid_search
 from asrkit.fusion.reliability import csmaf_snr, imm_snr, percentile_snr
 
 SNR_ESTIMATORS: dict[str, Callable[[Array, float], float]] = {
@@ -80,7 +80,10 @@ def train_policy(
     nearness = -(((middles[:, None] - reliability) / _LEVEL_REACH) ** 2) / 2
     totals = np.exp(nearness - nearness.max(axis=1, keepdims=True)) @ errors
     rng = np.random.default_rng(seed)
-    chosen = [automaton(x, rng) if method == "automaton" else grid_search(x) for x in totals]
+    chosen = list(map(grid_search, totals))
+    if method == "automaton":
+        chosen, histories = map(list, zip(*(automaton(x, rng) for x in totals), strict=True))
+        arrays |= {"probabilities": np.array(histories), "steps": np.array(STEPS)}
     # Worse audio never earns a greater say than better audio.
     weights = np.maximum.accumulate(WEIGHTS[chosen][::-1])[::-1]
     return Policy(method, arrays | {"quantiles": quantiles, "edges": edges, "weights": weights})

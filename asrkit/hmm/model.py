@@ -111,6 +111,7 @@ class Model:
     transforms: tuple[Transform, ...] = ()
     contexts: dict[Context, int] = field(default_factory=dict)  # each triphone's unit
     network: StateNetwork | None = None
+    likelihoods: Array | None = None  # (passes, 2): Gaussians, and log-likelihood per frame
 
     @cached_property
     def scorer(self) -> Scorer:

@@ -106,7 +106,8 @@ def train(
         trainer.grow(speakers)
         if options.network:
             trainer.add_network(report_lesson)
-    return replace(trainer.model, transforms=tuple(trainer.transforms))
+    likelihoods = np.array([step[1:] for step in trainer.passes])
+    return replace(trainer.model, transforms=tuple(trainer.transforms), likelihoods=likelihoods)
 
 
 class _Trainer:
@@ -124,7 +125,7 @@ class _Trainer:
         self.model, self._corpus, self._options = model, corpus, options
         self._alignments, self._jobs, self._report = alignments, jobs, report
         self.transforms: list[Transform] = []
-        self._passes = 0
+        self.passes: list[Progress] = []
 
     def start(self, align: Align | None) -> None:
         """Forget the Gaussians, and estimate one for each state."""
@@ -205,9 +206,10 @@ class _Trainer:
     def _improve(self, align: Align | None) -> None:
         model = self.model
         statistics = run_pass(model, self._corpus, align, self._alignments, self._jobs)
-        self._statistics, self._passes = statistics, self._passes + 1
+        self._statistics = statistics
         per_frame = statistics.log_likelihood / statistics.occupancy.sum()
-        self._report(Progress(self._passes, len(statistics.moments), per_frame))
+        self.passes.append(Progress(len(self.passes) + 1, len(statistics.moments), per_frame))
+        self._report(self.passes[-1])
         mixtures = reestimate(
             model.mixtures,
             statistics.moments,
@@ -224,10 +226,10 @@ class _Trainer:
 
     def _lda(self) -> Transform:
         """LDA whose classes are the mixtures of the last alignment."""
-        offsets, model = np.array(self._options.splice), self.model
+        offsets, model, corpus = np.array(self._options.splice), self.model, self._corpus
 
         def scatter(task: tuple[int, Array]) -> Scatter:
-            parts = split_at(*self._corpus.features(task[0]))
+            parts = split_at(*corpus.features(task[0]))
             frames = np.concatenate([spliced(part, offsets) for part in parts])
             return Scatter.of(frames, model.state_mixture[task[1]], len(model.mixtures))
 
@@ -237,10 +239,11 @@ class _Trainer:
     def _rotation(self) -> Array:
         """MLLT, the map that best suits diagonal Gaussians: fMLLR with everyone as one speaker."""
         stride = 1 + int(self._statistics.occupancy.sum()) // _ROTATION_FRAMES
+        model, corpus = self.model, self._corpus
 
         def evidence(task: tuple[int, Array]) -> Evidence:
-            frames = self._corpus.features(task[0])[0][::stride]
-            return gather(self.model, frames, frames, task[1][::stride], np.ones(len(frames), "f"))
+            frames = corpus.features(task[0])[0][::stride]
+            return gather(model, frames, frames, task[1][::stride], np.ones(len(frames), "f"))
 
         parts = ordered_map(evidence, stored(self._corpus, self._alignments), self._jobs)
         return solve(self.model, reduce(Evidence.plus, parts))

@@ -93,7 +93,7 @@ class System:
             utterance = replace(utterance, seconds=len(audio) / rate, streams={"audio": audio})
             if utterance.seconds > self._split_over:
                 spans = speech_spans(audio, rate, self._min_pause)
-        return list(ordered_map(partial(self._piece, utterance, rate), spans, jobs))
+        return list(ordered_map(partial(self._piece, utterance, rate), spans, jobs, local=True))
 
     def words(self, recordings: list[list[Piece]], jobs: int = 1) -> list[list[Word]]:
         """The words of some recordings of one speaker, to whom the model may adapt."""
@@ -111,7 +111,7 @@ class System:
             rows = piece.heard.streams.get("words", np.zeros(0)).tolist()
             return [Word(w, piece.start + a, piece.start + b, sure) for w, a, b, sure in rows]
 
-        found = iter(list(ordered_map(recognise, pieces, jobs)))
+        found = iter(list(ordered_map(recognise, pieces, jobs, local=True)))
         return [[word for _ in recording for word in next(found)] for recording in recordings]
 
     @property

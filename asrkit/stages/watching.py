@@ -1,7 +1,9 @@
 """`featurize --kind lips`: from an utterance's video to its lip features."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+from asrkit.arrays import Array
 from asrkit.corpus.video import read_pictures
 from asrkit.errors import AsrkitError
 from asrkit.utterance import Utterance
@@ -10,8 +12,8 @@ from asrkit.visual.lips import TRUSTED, Lips
 _TOLERATED_LOSS = 0.05  # of the frames
 
 
-def watch(utterance: Utterance, lips: Lips, picture: str, inline_rate: float | None) -> str:
-    """Add features and tracking confidence as far as the video allows, and say what was wrong."""
+def pictures_of(utterance: Utterance, inline_rate: float | None) -> Iterator[tuple[float, Array]]:
+    """The grey pictures of an utterance's video file or stream, each with its time."""
     if utterance.video:
         if not (path := Path(utterance.video)).is_file():
             raise AsrkitError(
@@ -19,10 +21,14 @@ def watch(utterance: Utterance, lips: Lips, picture: str, inline_rate: float | N
                 "`asrkit import ARCHIVE --recordings NEW_FOLDER -o NEW_ARCHIVE`."
             )
         start = utterance.video_start
-        pictures = read_pictures(path, start, start + utterance.seconds)
-    else:
-        frames = enumerate(utterance.streams.get("video", ()))
-        pictures = ((i / (inline_rate or 1), frame) for i, frame in frames)
+        return read_pictures(path, start, start + utterance.seconds)
+    frames = enumerate(utterance.streams.get("video", ()))
+    return ((i / (inline_rate or 1), frame) for i, frame in frames)
+
+
+def watch(utterance: Utterance, lips: Lips, picture: str, inline_rate: float | None) -> str:
+    """Add features and tracking confidence as far as the video allows, and say what was wrong."""
+    pictures = pictures_of(utterance, inline_rate)
     try:
         values, trust = lips(pictures, utterance.seconds, picture)
     except AsrkitError as error:

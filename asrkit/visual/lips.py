@@ -11,7 +11,7 @@ from scipy.fft import dct
 
 from asrkit.arrays import Array
 from asrkit.frontend.cepstrum import with_deltas
-from asrkit.visual.tracking import CROP, track_mouth, whole_frames
+from asrkit.visual.tracking import CROP, Track, track_mouth, whole_frames
 
 FRAME_RATE = 100.0
 TRUSTED = 0.5  # the least confidence of a frame that is used
@@ -68,11 +68,7 @@ class Lips:
     ) -> tuple[Array, Array, Array]:
         """The times, features and confidence of a few seconds of pictures."""
         times, frames = map(np.array, zip(*chunk, strict=True))
-        track = None if picture == "mouth" else track_mouth(frames, times)
-        small = max(frames.shape[1:]) <= _MAX_MOUTH_PICTURE
-        faceless = not track or track.confidence.max() < TRUSTED
-        if faceless and (picture == "mouth" or (picture == "auto" and small)):
-            track = whole_frames(frames)
+        track = find_mouth(frames, times, picture)
         basis = _basis(self.lip_features)
         if track and len(trusted := track.crops[track.confidence >= TRUSTED]):
             # Without the talker's resting face and the lighting's contrast, movement remains.
@@ -81,6 +77,16 @@ class Lips:
                 movement = (track.crops - resting) / trusted.std()
                 return times, movement.reshape(len(times), -1) @ basis, track.confidence
         return times, np.zeros((len(times), basis.shape[1])), np.zeros(len(times))
+
+
+def find_mouth(frames: Array, times: Array, picture: str) -> Track | None:
+    """The mouth in a few seconds of a video that shows a "face", a "mouth" or either ("auto")."""
+    track = None if picture == "mouth" else track_mouth(frames, times)
+    small = max(frames.shape[1:]) <= _MAX_MOUTH_PICTURE
+    faceless = not track or track.confidence.max() < TRUSTED
+    if faceless and (picture == "mouth" or (picture == "auto" and small)):
+        track = whole_frames(frames)
+    return track
 
 
 @cache

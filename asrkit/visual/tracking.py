@@ -36,6 +36,7 @@ class Track(NamedTuple):
 
     crops: Array  # (frames, *CROP) grey levels
     confidence: Array  # (frames,): 1 where the mouth is surely in the crop, 0 where it is not
+    boxes: Array  # (frames, 4): each crop's top, left, height and width in the picture
 
 
 def track_mouth(frames: Array, times: Array) -> Track | None:
@@ -62,15 +63,20 @@ def track_mouth(frames: Array, times: Array) -> Track | None:
     weights = np.exp(-(((times[:, None] - times) / _SMOOTHING_SECONDS) ** 2) / 2) * confidence
     moves = weights @ moves / (weights.sum(axis=1, keepdims=True) + 1e-6)
     centres = guess + (offset + moves) * step + [_PATTERN_ABOVE_MOUTH * width, 0]
-    return Track(windows(frames, centres, CROP, CROP_WIDTH * width / CROP[1]), confidence)
+    return _cropped(frames, centres, CROP_WIDTH * width / CROP[1], confidence)
 
 
 def whole_frames(frames: Array) -> Track:
     """The track of a video that shows only the mouth."""
     centre = (np.array(frames.shape[1:])[None] - 1) / 2
-    crops = windows(frames, centre, CROP, frames.shape[2] / CROP[1])
-    shown = _contrast(crops) > _BLANK_CONTRAST
-    return Track(crops, shown.astype(float))
+    track = _cropped(frames, centre, frames.shape[2] / CROP[1], np.ones(len(frames)))
+    return track._replace(confidence=(_contrast(track.crops) > _BLANK_CONTRAST).astype(float))
+
+
+def _cropped(frames: Array, centres: Array, step: float, confidence: Array) -> Track:
+    size = np.broadcast_to(np.multiply(CROP, step), (len(frames), 2))
+    boxes = np.hstack([centres - size / 2, size])
+    return Track(windows(frames, centres, CROP, step), confidence, boxes)
 
 
 def _contrast(frames: Array) -> Array:

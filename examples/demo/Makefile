@@ -38,5 +38,6 @@ $(WORK)/tour.log: $(WORK)/train.features.h5 $(WORK)/am.h5 $(WORK)/baseline/syste
 	  $(ASRKIT) score-mask --clean $(WORK)/test.h5 >> $@
 	$(ASRKIT) subset $(WORK)/test.h5 --first 1 | $(ASRKIT) export --format wav -o $(WORK)/one.wav
 	$(ASRKIT) transcribe --system $(WORK)/baseline/system.h5 $(WORK)/one.wav >> $@
+	$(ASRKIT) plot $(WORK)/am.h5 -o $(WORK)/training.png
 	$(ASRKIT) subset $< --first 1 | $(ASRKIT) align --model $(WORK)/am.h5 | \
 	  $(ASRKIT) export --format ctm --level phone >> $@

@@ -1,0 +1,154 @@
+"""Stages on a real Dask scheduler and two worker processes, all on loopback."""
+
+import json
+import socket
+import subprocess
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from distributed import Client
+from helpers import ENV, hiss, load, refused, run, shell, write_wav
+
+from asrkit.archive.models import load_model
+from asrkit.parallel import usable_cores
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dask")
+    with ExitStack() as stack:
+
+        def start(arguments):
+            command = ["dask", *arguments.split(), "--host", "127.0.0.1", "--no-dashboard"]
+            command += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", "address"]
+            process = subprocess.Popen(command, env=ENV, cwd=folder, stderr=subprocess.DEVNULL)
+            stack.enter_context(process), stack.callback(process.kill)
+            return process
+
+        start("scheduler --port 0")
+        workers = [
+            start(f"worker --nthreads 1 --no-nanny --local-directory {folder}") for _ in "ab"
+        ]
+        client = stack.enter_context(Client(scheduler_file=folder / "address", timeout=60))
+        client.wait_for_workers(2, timeout=60)
+        address = json.loads((folder / "address").read_text())["address"]
+        yield SimpleNamespace(
+            option=f"--scheduler {address}", address=address, client=client, workers=workers
+        )
+
+
+def assert_same(first, second):
+    one, two = load(first), load(second)
+    assert list(one) == list(two)
+    for key, utterance in one.items():
+        np.testing.assert_equal(utterance.streams, two[key].streams)
+        np.testing.assert_equal(utterance.measures, two[key].measures)
+
+
+def test_every_stage_equals_the_local_one(system, learned, av, cluster):
+    run("export --format kaldi -o data", system.test), write_wav("fan/a.wav", hiss(9000))
+    Path("f.py").write_text("def half(logmel, noise): return logmel * 0 + 0.5")
+    stages = [
+        ["synth --voices 1"],
+        ["import data/wav"],
+        ["add-noise --noise fan --snr 5,0 --swing 3", system.test],
+        ["augment --copies 2 --noise fan", system.test],
+        ["estimate-noise --method paper", system.noisy],
+        ["mask --function f.py:half", system.noisy],
+        ["mask --method oracle --clean", system.test, system.noisy],
+        ["mask --model", learned.mask, system.noisy],
+        ["reconstruct --prior", system.prior, system.masked],
+        ["featurize --kind lips", system.test],
+        ["decode --nbest 3 --model", learned.model, learned.noisy],
+        ["align --model", system.model, system.test_mfcc],
+        [*av.fuse, "--policy", av.policy],
+        ["subset --first 5", system.noisy],
+        ["merge", system.test, system.train],
+    ]
+    for stage in stages:
+        run(*stage, "-o here.h5"), run(*stage, cluster.option, "-o there.h5")
+        assert_same("here.h5", "there.h5")
+    run("bundle -o system.h5 --model", system.model)
+    for stage in (
+        ["transcribe --system system.h5 data/wav"],
+        ["score-mask", system.masked, "--clean", system.test],
+        ["export --format ark", system.test_mfcc],
+    ):
+        assert run(*stage).stdout_bytes == run(*stage, cluster.option).stdout_bytes
+    for stage in (
+        ["train-prior --gaussians 2", system.test],
+        av.train_fusion,
+        ["tune --reject 1 --model", system.model, system.test_mfcc],
+    ):
+        run(*stage, "-o here.h5"), run(*stage, cluster.option, "-o there.h5")
+        local, remote = (run(f"info {x}.h5").stdout.split("history")[0] for x in ("here", "there"))
+        assert local == remote
+
+
+def test_training_agrees_to_rounding(system, cluster):
+    train = "train-hmm --units triphone --lda 20 --sat --gaussians 2 --lexicon", system.lexicon
+    before = cluster.client.run(lambda dask_worker: dask_worker.state.executed_count)
+    run(*train, system.train_mfcc, "-o here.h5")
+    run(*train, system.train_mfcc, cluster.option, "-o there.h5")
+    after = cluster.client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert all(after[worker] > count for worker, count in before.items())
+    here, there = (load_model(f"{name}.h5").content.mixtures for name in ("here", "there"))
+    np.testing.assert_allclose(here.means, there.means, atol=1e-4)
+
+
+def test_pipes_and_redirections_reach_the_workers(system, cluster):
+    shell(
+        f"export ASRKIT_SCHEDULER={cluster.address} TMPDIR=$PWD; "
+        f"asrkit featurize < {system.test} | asrkit decode --model {system.model} -o out.h5"
+    )
+    assert_same("out.h5", system.hyp)
+    assert [path.name for path in Path().iterdir()] == ["out.h5"]
+
+
+def test_a_file_that_workers_cannot_see(system, cluster):
+    script = f"cp {system.test} gone.h5; exec < gone.h5; rm gone.h5; "
+    script += f"asrkit featurize {cluster.option} -o out.h5"
+    assert "the workers cannot see standard input" in shell(script, check=False).stderr
+    assert not list(Path().iterdir())
+
+
+def test_an_unreachable_scheduler(system, monkeypatch):
+    monkeypatch.setattr("asrkit.cluster._CONNECT_SECONDS", 1)
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        option = f"--scheduler tcp://127.0.0.1:{unheard.getsockname()[1]}"
+        assert "cannot reach a Dask scheduler" in refused("featurize", option, system.test)
+
+
+def test_a_killed_worker_costs_only_time(system, cluster):
+    run("add-noise --snr 20,15,10,5 -o many.h5", system.train)
+    Path("f.py").write_text(
+        "import os, pathlib, time\n"
+        "def slow(logmel):\n"
+        f"    pathlib.Path('{Path.cwd()}', f'at-{{os.getpid()}}').touch()\n"
+        "    time.sleep(0.005)\n"
+        "    return logmel - 1\n"
+    )
+    stage = "estimate-noise many.h5 --function f.py:slow"
+    command = f"asrkit {stage} {cluster.option} -o there.h5".split()
+    with subprocess.Popen(command, env=ENV) as process:
+        while not Path(f"at-{cluster.workers[0].pid}").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        cluster.workers[0].kill()
+    assert process.returncode == 0
+    run(stage, "-o here.h5")
+    assert_same("here.h5", "there.h5")
+
+
+@pytest.mark.parametrize(
+    ("flags", "share"), [("", 8), ("s -j4 --jobserver-auth=3,4", 2), (" -j", 1)]
+)
+def test_make_shares_out_the_cores(monkeypatch, flags, share):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setenv("MAKEFLAGS", flags)
+    assert usable_cores() == share
