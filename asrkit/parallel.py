@@ -19,7 +19,6 @@ Submit = Callable[[Any], Future[Any]]
 _RECOUNT_TASKS = 50  # workers come and go
 
 
-
 class Remote(Protocol):
     """Other machines, which see the same files."""
 
@@ -66,7 +65,9 @@ def _native_pools(with_scipy: bool) -> ThreadpoolController:
 
 def _one_thread() -> AbstractContextManager[object]:
     """Holds BLAS to one thread, since each job has one core."""
-    limit: AbstractContextManager[object] = _native_pools("scipy.linalg" in sys.modules).limit(limits=1)
+    limit: AbstractContextManager[object] = _native_pools("scipy.linalg" in sys.modules).limit(
+        limits=1
+    )
     return limit
 
 

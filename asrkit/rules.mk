@@ -44,16 +44,19 @@ contents = $(call stamp,$(1),$(call checksum,export TZ=UTC0 LC_ALL=C; \
   $(foreach path,$(2),$(call listing,$(path))) :))
 
 # $(call depends,NAME,OPTIONS): prerequisites for some options and for the files that they name.
-named = $(filter-out | -%,$(subst =, ,$(1)))
+named = $(filter-out | -%,$(subst .py:,.py ,$(subst =, ,$(1))))
 files_among = $(shell for word in $(foreach word,$(1),$(call quoted,$(word))); do \
   test -f "$$word" && echo "$$word"; done)
 depends = $(call settings,$(1),$(2)) $(filter $(WORK)/%,$(call named,$(2))) \
   $(call contents,files-of-$(1),$(call files_among,$(filter-out $(WORK)/%,$(call named,$(2)))))
 
+# The recordings that a spreadsheet names mostly lie in its folder, unless that is the recipe's own.
+beside_table = $(filter-out ./,$(dir $(filter %.csv %.tsv %.transcription,$(1))))
+
 # A recipe that sets no TRAIN, DEV or TEST gives its own rule for the archive.
 define import_rule
-$(WORK)/$(1).h5: $(call contents,$(1),$(2)) $(call settings,import-$(1),$(IMPORT_OPTIONS))
-	$$(ASRKIT) import $(2) $$(IMPORT_OPTIONS) -o $$@
+$(WORK)/$(1).h5: $(call contents,$(1),$(2) $(call beside_table,$(2))) $(call settings,import-$(1),$(IMPORT_OPTIONS))
+	$$(ASRKIT) $(if $(filter %.h5,$(2)),subset $(2),import $(2) $$(IMPORT_OPTIONS)) -o $$@
 endef
 $(if $(TRAIN),$(eval $(call import_rule,train,$(TRAIN))))
 $(if $(DEV),$(eval $(call import_rule,dev,$(DEV))))

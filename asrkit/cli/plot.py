@@ -109,7 +109,7 @@ def _utterance(archives: list[Archive], key: str | None) -> Figure:
     for archive, other in zip(archives[1:], others, strict=True):
         streams, mouth = other.streams | streams, mouth or _mouth(archive, other)
     oracle = any(x.front_end.uses_oracle for a in archives for x in a.schema.streams.values())
-    title = f"{utterance.id} ({utterance.condition}{', oracle' * oracle})  {utterance.text}"
+    title = f"{utterance.source} ({utterance.condition}{', oracle' * oracle})  {utterance.text}"
     if not (streams.keys() - {"level", "nbest", "video"} or mouth):
         cause = f"was skipped by {utterance.skipped}" if utterance.skipped else "is empty."
         raise AsrkitError(f"utterance {utterance.id} {cause} Name another with --utt.")

@@ -22,6 +22,7 @@ from asrkit.frontend.prior import MixturePrior, estimate_prior, lag_moments, spe
 from asrkit.utterance import Batch, Utterance, for_each, require_clean
 
 _FRAMES_PER_GAUSSIAN = 50
+_MIXTURE_BATCHES = 32  # about 85 minutes; of a larger corpus the mixture gets an even sample
 
 
 @click.command()
@@ -52,10 +53,11 @@ def command(run: Run, source: Path | None, gaussians: int, splice: int) -> None:
     with open_archive(source) as archive, tempfile.TemporaryFile() as spool:
         spectra = Spectra(archive)
         moments, batches = np.zeros(1), 0
-        for logmels, part in _read(run, archive, spectra):
+        stride = 1 + len(list(archive.batches())) // _MIXTURE_BATCHES
+        for number, (logmels, part) in enumerate(_read(run, archive, spectra)):
             moments = moments + part
             # Every pass of the mixture reads the spectra again, so they are kept on disk.
-            if gaussians and logmels:
+            if gaussians and logmels and not (batches and number % stride):
                 pickle.dump([logmel - speech_level(logmel) for logmel in logmels], spool)
                 batches += 1
         run.require_some()

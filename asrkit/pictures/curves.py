@@ -100,10 +100,13 @@ def policy_curves(arrays: dict[str, Array]) -> Figure:
     first.set_xlabel("blind SNR, dB, where the other cues agree with it")
     for ax, level in zip(others, levels, strict=True):
         assert learning is not None
+        picked = WEIGHTS[learning[level, -1].argmax()]
         steps = np.linspace(0, arrays["steps"], learning.shape[1])
         for weight, line in zip(WEIGHTS, learning[level].T, strict=True):
             ax.plot(steps, line, color=colormaps["viridis"](weight), label=f"{weight:.1f}")
-        ax.set(title=f"the automaton at about {snrs[level]:.0f} dB", xlabel="step")
+        ax.set(
+            title=f"the automaton at about {snrs[level]:.0f} dB picks {picked:.1f}", xlabel="step"
+        )
         ax.set_ylabel("probability of each weight")
     if others:
         figure.legend(handles=others[0].lines, title="weight", loc="outside right center")

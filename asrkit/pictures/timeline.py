@@ -39,9 +39,10 @@ def timeline(title: str, streams: dict[str, Array], seconds: float, mouth: Mouth
     size = sum(heights.values()) + 0.9
     figure = Figure((9, size + 2 * bool(mouth)), layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", fontweight="bold", wrap=False)
-    lower, *upper = (
-        np.ravel(figure.subfigures(2, 1, height_ratios=[size, 2])) if mouth else [figure]
-    )  # type: ignore[arg-type]
+    parts = (
+        figure.subfigures(2, squeeze=False, height_ratios=[size, 2])[:, 0] if mouth else [figure]
+    )
+    lower, *upper = parts
     axes = lower.subplots(
         len(heights), sharex=True, height_ratios=[*heights.values()], squeeze=False
     )
