@@ -12,6 +12,9 @@ from asrkit.hmm.recognition import Aligner
 from asrkit.hmm.transforms import Transform
 from asrkit.parallel import ordered_map
 
+# Some groups stay as they are, so that the model also serves where there is little to adapt to.
+_UNADAPTED_EVERY = 3
+
 
 class Speakers(Protocol):
     """A corpus's utterances in groups of one speaker and condition."""
@@ -38,6 +41,8 @@ class Adapted:
         aligner = Aligner(model, model.vocabulary)
 
         def estimate(group: int) -> Array | None:
+            if group % _UNADAPTED_EVERY == _UNADAPTED_EVERY - 1:
+                return None
             found = []
             for frames, words in self._speakers.sample(group):
                 for transform in self._transforms:
