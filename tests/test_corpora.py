@@ -11,8 +11,10 @@ import pytest
 import soundfile
 import soxr
 from helpers import ROOT, corpus_of, load, pipe, run, score, shell, write_wav
+from videos import write_clip
 
 from asrkit.frontend.augmentation import without_outer_pauses
+from asrkit.fusion.policy import Cues, train_policy
 
 slow = pytest.mark.skipif(not os.environ.get("SLOW"), reason="SLOW is not set")
 
@@ -133,6 +135,43 @@ def test_grid(make):
         )
         said = [[u.id, *expected[u.id].streams["words"]["label"]] for u in clips]
         assert [line.split() for line in lines.stdout.splitlines()] == said
+
+
+@slow
+def test_grid_with_the_video_blacked_out(make):
+    work = make("grid")
+    pipe(
+        ("subset --snr 5 --noise white", work / "data/test-conditions.h5"),
+        "export --format kaldi -o data",
+    )
+    write_clip("black.mkv", np.zeros((75, 288, 360), np.uint8))
+    ids = [line.split()[0] for line in Path("data/wav.scp").read_text().splitlines()]
+    Path("data/video.scp").write_text("".join(f"{key} black.mkv\n" for key in ids))
+    run("import data -o", work / "data/black.h5")
+    make("grid", "WORK/audio/black.hyp.h5 WORK/adaptive/black.hyp.h5")
+    audio, fused = (run("export", work / x / "black.hyp.h5").stdout for x in ("audio", "adaptive"))
+    assert audio == fused
+
+
+@slow
+def test_grids_automaton_equals_grid_search_for_any_seed(make, monkeypatch):
+    work, gaps = make("grid"), []
+
+    def compare(method, cues, errors, **settings):
+        def accuracy(method, seed):
+            policy = train_policy(method, cues, errors, **settings | {"seed": seed})
+            chosen = [round(10 * policy.weight(Cues(*row))) for row in cues]
+            return 100 - 100 * errors[range(len(errors)), chosen].mean() / 6
+
+        gaps.extend(accuracy("grid", 0) - accuracy(method, seed) for seed in range(20))
+        return train_policy(method, cues, errors, **settings)
+
+    monkeypatch.setattr("asrkit.cli.train_fusion.train_policy", compare)
+    models = "--model", work / "am.h5", "--video-model", work / "vm.h5"
+    streams = work / "features/am/dev-conditions.h5", "--video", work / "lips/dev-conditions.h5"
+    run("train-fusion", *streams, *models, "--grammar", ROOT / "examples/grid/grid.gram")
+    print("largest gap", max(gaps))
+    assert len(gaps) == 20 and max(gaps) <= 0.5
 
 
 @slow
