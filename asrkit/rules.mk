@@ -33,15 +33,13 @@ $(WORK)/stamps/%:
 quoted = '$(subst ','\'',$(strip $(subst $(WORK)/,,$(1))))'
 settings = $(call stamp,$(1),$(call checksum,echo $(call quoted,$(2))))
 
-# $(call contents,NAME,PATHS): one that changes when a file under PATHS, or one that a .scp
-# file there names, is added, removed or modified, even if its date goes back.
+# $(call contents,NAME,PATHS): one that changes when a file under PATHS is added, removed or
+# modified, even if its date goes back.
 describe := $(if $(shell stat -c %s . 2>/dev/null),stat -Lc '%n %s %y',stat -Lf '%N %z %Fm')
-named_in = sed -e 's/^[^[:space:]]*[[:space:]]*//' -e 's/[[:space:]]*$$//' $(1)/*.scp | tr '\n' '\0'
+described = $(call stamp,$(1),$(call checksum,export TZ=UTC0 LC_ALL=C; $(2)))
 listing = (cd $(1) && find -L . -type f ! -path '*/.*' -exec $(describe) {} + | sort) || \
-  $(describe) $(1) | cut -d' ' -f2-; \
-  for from in . $(1); do $(call named_in,$(1)) | (cd $$from && xargs -0 $(describe)); done;
-contents = $(call stamp,$(1),$(call checksum,export TZ=UTC0 LC_ALL=C; \
-  $(foreach path,$(2),$(call listing,$(path))) :))
+  $(describe) $(1) | cut -d' ' -f2-;
+contents = $(call described,$(1),$(foreach path,$(2),$(call listing,$(path))) :)
 
 # $(call depends,NAME,OPTIONS): prerequisites for some options and for the files that they name.
 named = $(filter-out | -%,$(subst .py:,.py ,$(subst =, ,$(1))))
@@ -50,12 +48,13 @@ files_among = $(shell for word in $(foreach word,$(1),$(call quoted,$(word))); d
 depends = $(call settings,$(1),$(2)) $(filter $(WORK)/%,$(call named,$(2))) \
   $(call contents,files-of-$(1),$(call files_among,$(filter-out $(WORK)/%,$(call named,$(2)))))
 
-# The recordings that a spreadsheet names mostly lie in its folder, unless that is the recipe's own.
-beside_table = $(filter-out ./,$(dir $(filter %.csv %.tsv %.transcription,$(1))))
+# $(call imported,NAME,SOURCE): one that changes with any file that `import` would read.
+imported = $(if $(filter %.h5,$(2)),$(call contents,$(1),$(2)),$(call described,$(1),\
+  $(ASRKIT) import $(2) $(IMPORT_OPTIONS) --list-files | tr '\n' '\0' | xargs -0 $(describe)))
 
 # A recipe that sets no TRAIN, DEV or TEST gives its own rule for the archive.
 define import_rule
-$(WORK)/$(1).h5: $(call contents,$(1),$(2) $(call beside_table,$(2))) $(call settings,import-$(1),$(IMPORT_OPTIONS))
+$(WORK)/$(1).h5: $(call imported,$(1),$(2)) $(call settings,import-$(1),$(IMPORT_OPTIONS))
 	$$(ASRKIT) $(if $(filter %.h5,$(2)),subset $(2),import $(2) $$(IMPORT_OPTIONS)) -o $$@
 endef
 $(if $(TRAIN),$(eval $(call import_rule,train,$(TRAIN))))
@@ -245,14 +244,14 @@ hypotheses = $(filter %.hyp.h5,$^)
 score = $(ASRKIT) $(or $(2),score) $(hypotheses) $(1) -o $@ \
   $(foreach path,$(hypotheses),--name $(notdir $(patsubst %/,%,$(dir $(path)))))
 
-$(WORK)/results.txt $(WORK)/results.json: $(SYSTEMS:%=$(WORK)/%/test-conditions.hyp.h5) \
-    $(call settings,systems,$(SYSTEMS) $(SCORE_OPTIONS))
+scoring := $(call settings,systems,$(SYSTEMS)) $(call depends,scoring,$(SCORE_OPTIONS))
+$(WORK)/results.txt $(WORK)/results.json: $(SYSTEMS:%=$(WORK)/%/test-conditions.hyp.h5) $(scoring)
 	$(call score,$(SCORE_OPTIONS) $(if $(filter %.json,$@),--json))
 
 denoiser = $(if $(filter learned best best-audio,$(SYSTEMS)),$(WORK)/mask.h5)
 reporting = $(filter-out --accuracy,$(SCORE_OPTIONS)) $(addprefix --mask-model ,$(denoiser))
 $(WORK)/report.html: $(SYSTEMS:%=$(WORK)/%/test-conditions.hyp.h5) $(denoiser) \
-    $(WORK)/data/test-conditions.h5 $(call settings,systems,$(SYSTEMS) $(SCORE_OPTIONS))
+    $(WORK)/data/test-conditions.h5 $(scoring)
 	$(call score,$(reporting) --audio $(WORK)/data/test-conditions.h5,report)
 
 all: $(WORK)/results.txt $(WORK)/results.json $(WORK)/report.html \

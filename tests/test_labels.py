@@ -154,6 +154,23 @@ def test_rare_words_in_an_unspaced_script_are_trained_as_characters(system):
     assert "letters are trained" in run("train-hmm --gaussians 2 mfcc.h5 -o am.h5").stderr
     assert set(load_model("am.h5").content.vocabulary) <= {*han.values(), "哦"}
     assert score("decode mfcc.h5 --model am.h5")["wer"] < 15
+    (
+        pipe("subset mfcc.h5 --first 20", "train-hmm --gaussians 1 -o few.h5"),
+        run("train-lm mfcc.h5 -o lm"),
+    )
+    assert score("decode mfcc.h5 --model few.h5 --lm lm")["wer"] < 50
+
+
+def test_phone_labels_stay_phones_in_every_stage():
+    tone_corpus("train", 24, 0), tone_corpus("test", 6, 1)
+    for name in ("train", "test"):
+        pipe(f"import {name}", f"featurize -o {name}.h5")
+    run(f"{QUICK} train.h5 -o am.h5"), run("train-lm train.h5 -o lm")
+    for options in ("", "--lm lm"):
+        result = score(f"decode test.h5 --model am.h5 {options}")
+        assert (result["unit"], result["words"]) == ("phone", 36) and result["errors"] <= 2
+        tuned = run(f"tune test.h5 --model am.h5 {options} -o tuned.h5")
+        assert f"errors, from {result['errors']};" in tuned.stderr
 
 
 def test_spelling_in_other_scripts():

@@ -8,6 +8,9 @@ from helpers import corpus_of, edited_corpus, hiss, info, load, pipe, refused, r
 from scipy.stats import norm, truncnorm
 
 from asrkit.archive.models import load_model
+from asrkit.archive.reader import open_archive
+from asrkit.cli.timings import Timings
+from asrkit.cli.transcripts import Transcripts
 from asrkit.frontend.bounded import Bounded
 from asrkit.frontend.cepstrum import mean_frame
 from asrkit.frontend.prior import MixturePrior, speech_level
@@ -78,6 +81,16 @@ def test_augment_keeps_the_originals_and_makes_new_speakers(system):
         original = originals[copy.source]
         assert (copy.seconds, copy.text) == (original.seconds, original.text)
     assert "added noise" in refused("augment", system.noisy)
+    assert "could clash" in refused("augment --skip-bad same.h5")
+
+
+def test_a_copy_of_another_length_is_not_given_the_originals_times(system):
+    pipe(("augment --copies 3", system.test), "featurize -o copies.h5")
+    run("align -o aligned.h5 --model", system.model, system.test_mfcc)
+    with open_archive("aligned.h5") as aligned, open_archive("copies.h5") as copies:
+        timings = Timings(aligned, copies.schema.streams["features"], Transcripts(None, "", ""))
+        for copy in copies:
+            assert timings.check(copy) and (timings.of(copy) is None) == ("copy" in copy.id)
 
 
 def test_the_full_system_beats_the_plain_one(system, learned):

@@ -108,3 +108,13 @@ def test_grid_is_fetched_and_read_in_its_publishers_layout():
     sets = [load(f"work/{name}.h5").values() for name in ("train", "dev", "test")]
     assert list(map(len, sets)) == [7, 1, 2]
     assert all(u.text == "bin red" and u.video for part in sets for u in part)
+
+
+def test_the_files_that_a_table_names_are_watched_and_the_work_is_not():
+    write_wav("audio/a b.wav", hiss(900))
+    Path("list.csv").write_text("path,text\naudio/a b.wav,one\n")
+    Path("Makefile").write_text("TRAIN = $(CURDIR)/list.csv\ninclude $(shell asrkit rules)\n")
+    assert stages_run("make work/train.h5") == ["import"]
+    assert stages_run("make work/train.h5") == []
+    write_wav("audio/a b.wav", hiss(901))
+    assert stages_run("make work/train.h5") == ["import"]

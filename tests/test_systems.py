@@ -66,6 +66,7 @@ def test_python_takes_arrays_of_any_rate_and_type(system):
     for words in (
         recognise(audio, 16000),
         recognise(stereo, 16000),
+        recognise(stereo.tolist(), 16000),
         recognise.transcribe("a.flac"),
     ):
         assert [word.word for word in words] == list(expected["label"])
@@ -121,7 +122,8 @@ def test_noise_and_other_words_are_rejected_and_counted(system):
     noises = corpus_of({"a": hiss(9000), "b": np.cumsum(hiss(20000)) / 99}, {"a": "", "b": ""})
     assert "false accepts" in pipe(("featurize", noises), decode, "score").stdout
     run("bundle --model am.h5 --grammar g -o system.h5")
-    assert run("transcribe --system system.h5 corpus").stdout == "a\nb\n"
+    result = run("transcribe --system system.h5 corpus")
+    assert result.stdout == "a\nb\n" and "2 rejected as no command" in result.stderr
     assert len(run("transcribe --no-reject --system system.h5 corpus").stdout.split()) > 3
 
 

@@ -1,5 +1,6 @@
 """`asrkit augment`."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from asrkit.cli.runner import Run
 from asrkit.cli.snrs import Snr, training_range
 from asrkit.cli.spelling import imported_as_phones
 from asrkit.corpus.noises import noise_files, noise_sources
+from asrkit.errors import AsrkitError
 from asrkit.frontend.augmentation import at_speed, training_noise, without_outer_pauses
 from asrkit.frontend.mixing import NoiseSource, mix, power, seeded
 from asrkit.utterance import Batch, Utterance
@@ -64,11 +66,16 @@ def command(
     with open_archive(source) as archive:
         stream = archive.schema.streams[archive.require("audio")]
         rate = int(stream.rate)
+        if copied := next((u for u in archive.utterances() if re.search(r"-copy\d+$", u.id)), None):
+            raise AsrkitError(
+                f"utterance {copied.id} is named as a copy, so ids could clash. Give the original "
+                "archive, and raise --copies for more."
+            )
         recorded = list(noise_sources(noises, rate).values())
         noise = training_noise(clean_speech(run, archive), recorded, rate)
         has_pauses = not imported_as_phones(archive.provenance.history)
         copier = _Copier(noise, snr, rate, speed, seed, has_pauses)
-        run.done = run.idle = run.failed = run.skipped_before = 0
+        run.done = run.idle = run.skipped_before = 0  # the copies are counted instead
 
         def work(rows: range) -> Batch:
             originals = archive.read(rows, needs=["audio"])

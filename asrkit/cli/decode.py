@@ -62,7 +62,9 @@ def command(
             archive,
             lambda batch: for_each(batch, lambda u: recognise(u, adaptations.of(u))),
             reads=["features"],
-            writes=hypothesis_streams(features, "phone" if phones else "word"),
+            writes=hypothesis_streams(
+                features, "phone" if phones or trained.content.lexicon.of_phones else "word"
+            ),
             measures=["command_score"] * (recognise.threshold is not None),
             inputs={"model": trained.provenance} | ({"lm": seen} if seen else {}),
             check=_name_the_unexplained,

@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 
 from asrkit.archive.container import Provenance
+from asrkit.archive.files import atomic_output
 from asrkit.archive.frontend import FrontEnd
 from asrkit.archive.reader import BATCH_ROWS, BATCH_SECONDS
 from asrkit.archive.schema import SEGMENTS, Schema, Stream, audio_stream
@@ -25,7 +26,7 @@ from asrkit.corpus.cutting import cut_at_pauses
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.labels import Reading, survey
 from asrkit.corpus.loading import Loader, load_labels, origin
-from asrkit.corpus.sources import SYNTHETIC_MARKER, Layout, list_entries
+from asrkit.corpus.sources import SYNTHETIC_MARKER, Layout, files_read, list_entries
 from asrkit.errors import AsrkitError, some_of
 from asrkit.utterance import Batch, usable
 
@@ -98,8 +99,9 @@ def _headings(columns: tuple[str, ...]) -> dict[str, str]:
 @click.option(
     "--frame-shift", default=10.0, type=options.Number(1, 500), help="Of Kaldi features, in ms."
 )
+@click.option("--list-files", is_flag=True, help="Only print the files that would be read.")
 @options.encoding
-@options.stage()
+@options.stage(text=True)
 def command(run: Run, source: Path, **given: Any) -> None:
     """Read sound or video recordings, and any transcripts, into an archive.
 
@@ -118,6 +120,7 @@ def command(run: Run, source: Path, **given: Any) -> None:
       asrkit import data/train -o train.h5
       asrkit import TIMIT/TRAIN --phones --speaker-pattern '/(.+)/' -o train.h5
     """
+    run.check_output(text=given["list_files"])
     if source.is_file() and h5py.is_hdf5(source):
         repoint(run, source, given["recordings"])
         return
@@ -130,8 +133,12 @@ def command(run: Run, source: Path, **given: Any) -> None:
     )
     entries = [entry.for_workers() for entry in list_entries(source, layout)]
     folder = source if source.is_dir() else source.parent
-    run.protect(path for entry in entries for path in (entry.path, entry.video) if path)
-    run.protect(file.path for entry in entries for file in entry.labels)
+    files = files_read(source, entries)
+    run.protect(files)
+    if given["list_files"]:
+        with atomic_output(run.output) as listing:
+            listing.writelines(bytes(path) + b"\n" for path in files)
+        return
     if source.suffix.lower() in (".scp", ".ark"):  # the tables beside it are read too
         run.protect([folder])
     _name_the_untranscribed(entries, source)

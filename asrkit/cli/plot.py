@@ -44,7 +44,8 @@ def command(
     \b
     utterances  one's spectra, mask, features, words, phones and mouth; several
                 archives of the same utterances go on one time axis
-    hypotheses  without --utt, accuracy and the video's weight against the SNR
+    hypotheses  of noisy speech, without --utt: accuracy and the video's weight
+                against the SNR
     a model     its likelihood during training
     a policy    its weights, and the automaton's probabilities as it learned
     a prior     its means and correlations

@@ -100,7 +100,10 @@ def read_network(
     ngrams = read_arpa(lm)
     network = ngram_network(ngrams, model.lexicon)
     if not network.words:
-        raise AsrkitError(f"no word of {lm} is in the model's lexicon. Give one that suits it.")
+        raise AsrkitError(
+            f"no word of {lm} is in the model's lexicon. Give one that suits it; for Chinese or "
+            "Japanese, see `train-lm --characters`."
+        )
     if unknown := [word for word in ngrams.words if word not in model.lexicon]:
         listed = f"{counted(len(unknown), 'word')} of {lm}"
         note(f"left out {listed} that the model's lexicon lacks: {some_of(unknown)}")

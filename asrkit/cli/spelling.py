@@ -15,6 +15,7 @@ from asrkit.text import PAUSE_LABELS, syllables_of, word_key, words_of
 # Whole words suit a small vocabulary, or one whose usual word is heard this often.
 _FEW_WORDS = 50
 _ENOUGH_EXAMPLES = 5
+_LONGEST_USUAL_WORD = 2.5  # characters, on average, where Chinese or Japanese is spaced
 
 
 def choose_lexicon(
@@ -37,13 +38,25 @@ def choose_lexicon(
             raise AsrkitError(
                 f"--units {units} needs pronunciations. Give --lexicon, or --graphemes."
             )
-        examples: Counter[str] = Counter()
-        for word, count in words.items():
-            examples[word_key(word)] += count
-        if len(examples) <= _FEW_WORDS or median(examples.values()) >= _ENOUGH_EXAMPLES:
+        if not (
+            is_unspaced(words) or (len(set(map(word_key, words))) > _FEW_WORDS and _are_rare(words))
+        ):
             return None
         note("most words are rare, so letters are trained; --units word trains whole words")
     return grapheme_lexicon(part for word in words for part in syllables_of(word))
+
+
+def is_unspaced(words: Counter[str]) -> bool:
+    """Whether these are whole Chinese or Japanese phrases, most of them heard too seldom."""
+    syllables = sum(count * len(syllables_of(word)) for word, count in words.items())
+    return syllables > _LONGEST_USUAL_WORD * words.total() and _are_rare(words)
+
+
+def _are_rare(words: Counter[str]) -> bool:
+    examples: Counter[str] = Counter()
+    for word, count in words.items():
+        examples[word_key(word)] += count
+    return median(examples.values()) < _ENOUGH_EXAMPLES
 
 
 def labels_pauses(lexicon: Lexicon | None) -> bool:

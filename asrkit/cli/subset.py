@@ -6,10 +6,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import click
+import numpy as np
 
 from asrkit.archive.files import atomic_folder
 from asrkit.archive.reader import Archive, open_archive
 from asrkit.cli import options
+from asrkit.cli.messages import note
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.snrs import Snr, SnrList
@@ -17,6 +19,8 @@ from asrkit.corpus.splitting import assign_sides
 from asrkit.errors import AsrkitError, some_of
 from asrkit.text import as_id, numbered_lines
 from asrkit.utterance import Batch, Utterance
+
+_TOLERANCE = 0.1  # of the corpus, by which a side may miss its share unremarked
 
 
 @dataclass
@@ -139,6 +143,11 @@ def command(
         by = by or ("speaker" if any(u.speaker for u in archive.utterances()) else "source")
         chosen = filter(selected, archive.utterances())
         sides, names = assign_sides(chosen, list(split.values()), by=by, seed=seed), list(split)
+
+        sizes = np.bincount(list(sides.values())) / len(sides)
+        if np.abs(sizes - np.divide([*split.values()], sum(split.values()))).max() > _TOLERANCE:
+            shares = ",".join(f"{100 * size:.0f}" for size in sizes)
+            note(f"there are too few {by}s for those shares, which come out as {shares}")
 
         def write(run: Run, name: str) -> None:
             _write(run, archive, lambda u: selected(u) and names[sides[u.source]] == name, first)

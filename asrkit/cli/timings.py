@@ -30,6 +30,8 @@ class Timings:
     def check(self, utterance: Utterance) -> bool:
         """False if `align` failed on it. One that is absent, or has other words, is refused."""
         (found,) = self._aligned.read(self._rows_of(utterance), [self._stream])
+        if not self._fits(utterance):
+            return True
         if (words := found.streams.get(self._stream)) is None:
             return not self._has_states  # a corpus may have label files for only a part
         timed, written = (self._split(text) for text in (" ".join(words["label"]), utterance.text))
@@ -41,7 +43,7 @@ class Timings:
         """When each word's states begin and its last one ends; or only when it begins and ends."""
         rows = self._rows_of(utterance)
         words, _ = self._aligned.joined(self._stream, rows)
-        if not len(words):
+        if not (len(words) and self._fits(utterance)):
             return None
         edges: list[Array] = []
         for (label, start, end), inner in zip(words, self._state_starts(words, rows), strict=True):
@@ -51,6 +53,11 @@ class Timings:
                 even = np.linspace(start, end, count + 1)
                 edges += [even[i : i + 2] for i in range(count)]
         return [(times - self._features.start) * self._features.rate for times in edges]
+
+    def _fits(self, utterance: Utterance) -> bool:
+        """A copy that was sped up, trimmed or padded starts from no times, and not wrong ones."""
+        (seconds,) = self._aligned.column("seconds", self._rows_of(utterance))
+        return utterance.id == utterance.source or bool(abs(seconds - utterance.seconds) < 1e-3)
 
     def _state_starts(self, words: Array, rows: range) -> list[Array]:
         if not self._has_states:

@@ -27,6 +27,7 @@ from asrkit.stages.system import Piece, System, Word
 from asrkit.utterance import Utterance
 
 _Result = tuple[Utterance, list[Word], list[str]]  # the last are remarks
+_REJECTED = "rejected"  # a measure: how many of a recording's pieces were
 
 
 @click.command()
@@ -70,6 +71,8 @@ def command(
       asrkit transcribe --system system.h5 one.wav two.wav
     """
     announce_compilation()
+    if archive := next((path for path in recordings if path.suffix == ".h5"), None):
+        raise AsrkitError(f"{archive} is no recording. For an archive, use `featurize | decode`.")
     entries = [entry.for_workers() for entry in _entries(recordings)]
     run.protect(entry.path for entry in entries if entry.path)
     with open_container(system_path, "system") as container:
@@ -96,12 +99,19 @@ def command(
 
     def work(group: list[Entry]) -> list[_Result]:
         utterances, pieces, remarks = zip(*map(prepare, group), strict=True)
-        return list(zip(utterances, system.words(list(pieces), inner_jobs), remarks, strict=True))
+        words = system.words(list(pieces), inner_jobs)
+        for utterance, own in zip(utterances, pieces, strict=True):
+            utterance.measures[_REJECTED] = sum(map(system.has_rejected, own))
+        return list(zip(utterances, words, remarks, strict=True))
+
+    rejected = 0
 
     def results() -> Iterator[tuple[Utterance, list[Word]]]:
+        nonlocal rejected
         with run.map(work, groups, len(entries)) as done:
             for utterance, words, remarks in (result for group in done for result in group):
                 run.settle([utterance])
+                rejected += int(utterance.measures[_REJECTED])
                 for remark in remarks:
                     note(f"utterance {utterance.id}: {remark}")
                 yield utterance, words
@@ -115,7 +125,7 @@ def command(
         for utterance, words in () if as_json else results():
             file.write(f"{' '.join([utterance.id, *(x.word for x in words)])}\n".encode())
             file.flush()
-    run.finish(provenance)
+    run.finish(provenance, f"{rejected:,} rejected as no command" * bool(rejected))
 
 
 def _entries(paths: tuple[Path, ...]) -> list[Entry]:
@@ -141,4 +151,5 @@ def _entries(paths: tuple[Path, ...]) -> list[Entry]:
 def _record(utterance: Utterance, words: list[Word]) -> dict[str, object]:
     rounded = [Word(word, *(round(x, 3) for x in numbers))._asdict() for word, *numbers in words]
     record = {"id": utterance.id, "text": " ".join(x.word for x in words), "words": rounded}
-    return {**record, "skipped": utterance.skipped} if utterance.skipped else {**record}
+    faults = {"rejected": int(utterance.measures[_REJECTED]), "skipped": utterance.skipped}
+    return {**record, **{name: value for name, value in faults.items() if value}}

@@ -12,7 +12,7 @@ from asrkit.archive.reader import Archive, open_archive
 from asrkit.arrays import Array
 from asrkit.cli import options
 from asrkit.cli.adapting import Adaptations
-from asrkit.cli.messages import announce_compilation
+from asrkit.cli.messages import announce_compilation, note
 from asrkit.cli.options import Number
 from asrkit.cli.runner import Run
 from asrkit.cli.searching import features_for, make_decoder, network_options, read_network
@@ -22,7 +22,7 @@ from asrkit.evaluation.scoring import count_errors
 from asrkit.hmm.rejection import NO_WORDS
 from asrkit.hmm.tuning import Grid
 from asrkit.stages.decoding import Recogniser
-from asrkit.text import word_key
+from asrkit.text import phone_word, word_key
 from asrkit.utterance import Batch, Utterance, for_each
 
 
@@ -64,9 +64,14 @@ def command(
     decoder = make_decoder(model, model_path, network)
     grid = Grid(decoder, network)
     transcripts = Transcripts(model.lexicon, "", "")
+    key = phone_word if transcripts.are_phones else word_key
 
     with open_archive(source) as archive:
         features = features_for(archive, trained, model_path, allow_mismatch=allow_mismatch)
+        if any(u.recording in trained.provenance.trained_on for u in archive.utterances()):
+            note(
+                f"{model_path} has seen some of {archive.name}, so the settings may not carry over"
+            )
         adaptations = Adaptations(run, archive, Recogniser(decoder, features))
 
         def work(rows: range) -> tuple[Batch, Array]:
@@ -75,7 +80,7 @@ def command(
             def step(utterance: Utterance) -> None:
                 reference = transcripts.keys(utterance)
                 sentences = grid.decode(utterance.streams["features"], adaptations.of(utterance))
-                wrong = [sum(count_errors(reference, list(map(word_key, s)))) for s in sentences]
+                wrong = [sum(count_errors(reference, list(map(key, s)))) for s in sentences]
                 errors[:] += np.reshape(wrong, grid.shape)
 
             return for_each(archive.read(rows, needs=["features"]), step), errors

@@ -87,7 +87,7 @@ def read_audio(
 
 
 def as_sound(audio: ArrayLike, rate: int) -> Sound:
-    """The loudest channel of (samples,) or (samples, channels). Integers are scaled to ±1."""
+    """The loudest channel of (samples,) or (samples, channels). Integers are scaled to within ±1."""
     given = np.asarray(audio)
     channels = given[:, None] if given.ndim == 1 else given
     wide = channels.ndim != 2 or not channels.size or channels.shape[1] > _MAX_CHANNELS
@@ -97,8 +97,11 @@ def as_sound(audio: ArrayLike, rate: int) -> Sound:
             "shape (samples,) or (samples, channels), at 1,000 to 384,000 Hz."
         )
     _check_length("the audio", len(channels) / rate)
-    scale = 1 if given.dtype.kind == "f" else 2.0 ** (1 - 8 * given.itemsize)
-    samples = channels.astype(np.float32) * np.float32(scale)
+    samples = channels.astype(np.float32)
+    if (
+        given.dtype.kind != "f"
+    ):  # their type need not tell their range, and the gain does not matter
+        samples /= max(1.0, float(np.abs(samples).max()))
     return Sound(_one_channel(samples, None, "the audio"), rate, 0.0)
 
 

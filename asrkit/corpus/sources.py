@@ -11,6 +11,7 @@ from asrkit.corpus.folders import file_entries, with_labels
 from asrkit.errors import AsrkitError
 
 SYNTHETIC_MARKER = "synthetic"  # a file by which an exported folder keeps that label
+_KALDI_TABLES = ("video.scp", "segments", "text", "utt2spk")
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
@@ -41,6 +42,24 @@ def list_entries(source: Path, layout: Layout | None = None) -> list[Entry]:
     if pattern := layout.speaker_pattern:
         entries = [replace(entry, speaker=_speaker(entry.id, pattern)) for entry in entries]
     return sorted(entries, key=lambda entry: entry.id)
+
+
+def files_read(source: Path, entries: list[Entry]) -> list[Path]:
+    """The recordings, their label files, and the lists that name them."""
+    folder = source if source.is_dir() else source.parent
+    lists = [
+        source,
+        source.parent / f"{source.stem}.fileids",
+        source.parent / f"{source.stem}.transcription",
+    ]
+    lists += [folder / name for name in (*kaldi_lists.LISTS, *_KALDI_TABLES)]
+    named = (
+        path
+        for entry in entries
+        for path in (entry.path, entry.video, *(file.path for file in entry.labels))
+        if path
+    )
+    return list(dict.fromkeys([*filter(Path.is_file, lists), *named]))
 
 
 def _unsorted(source: Path, layout: Layout) -> list[Entry]:

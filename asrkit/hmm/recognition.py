@@ -29,8 +29,8 @@ Scores = Callable[[Array, slice], Array]
 class Decoder:
     """Finds the best words in a network: by default, a loop over the training vocabulary.
 
-    With `phones`, the network is the model's phone bigram. `penalty` (nats for each word or
-    phone) and the weights default to the model's own.
+    With `phones`, or for a model of phone labels, it is the phone bigram. `penalty` (nats for each
+    word or phone) and the weights default to the model's own.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Decoder:
     ) -> None:
         if transition_weight is None:
             transition_weight = model.decoding.transition_weight
-        if phones:
+        if phones := phones or (network is None and model.lexicon.of_phones):
             if model.phone_bigram is None:
                 raise AsrkitError("a whole-word model has no phones. Train one with --lexicon.")
             network = bigram(model.phones, model.phone_bigram)

@@ -114,6 +114,10 @@ class System:
         found = iter(list(ordered_map(recognise, pieces, jobs, local=True)))
         return [[word for _ in recording for word in next(found)] for recording in recordings]
 
+    def has_rejected(self, piece: Piece) -> bool:
+        """Whether `words` took a piece for no command."""
+        return "command_score" in piece.heard.measures and not len(piece.heard.streams["words"])
+
     @property
     def rate(self) -> int | None:
         """The sample rate in Hz that audio is brought to; None if the system only reads lips."""
