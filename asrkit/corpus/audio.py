@@ -87,7 +87,7 @@ def read_audio(
 
 
 def as_sound(audio: ArrayLike, rate: int) -> Sound:
-    """The loudest channel of (samples,) or (samples, channels). Integers are scaled to within ±1."""
+    """The loudest channel of (samples,) or (samples, channels). Integers are brought within ±1."""
     given = np.asarray(audio)
     channels = given[:, None] if given.ndim == 1 else given
     wide = channels.ndim != 2 or not channels.size or channels.shape[1] > _MAX_CHANNELS
