@@ -1,5 +1,6 @@
 """The `asrkit` command. Each subcommand lives in its own module, imported only when it runs."""
 
+import ctypes
 import gc
 import importlib
 import os
@@ -14,6 +15,8 @@ from asrkit.errors import AsrkitError
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for two settings
 
 # In pipeline order. The summaries stand here so that --help imports nothing.
 _GROUPS = {
@@ -133,10 +136,18 @@ def cli() -> None:
     """
 
 
+def _reuse_memory() -> None:
+    """glibc hands each large array back to the system, and the next one must be paged in anew."""
+    if mallopt := sys.platform == "linux" and getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_TRIM_THRESHOLD, 128 << 20)
+
+
 def main() -> None:
     """Run the command as a process of its own."""
     # Each job has one BLAS thread, so starting more is wasted time.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    _reuse_memory()
     # Unwind when asked to stop, so that temporary files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Importing numba and scipy makes many lasting objects, which are slow to search for garbage.

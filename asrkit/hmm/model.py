@@ -178,8 +178,13 @@ class Model:
         """The same, with the network's say if there is one."""
         scores = self.gaussian_scores(observations, mixtures, span)
         if self.network:
-            rows = np.arange(*span.indices(len(observations)))
+            # The network sees so far that one pass can serve two frames, at little loss. That
+            # pays for some of the searches that adaptation adds.
+            stride = 2 if self.decoding.adaptation_passes else 1
+            start, stop, _ = span.indices(len(observations))
+            rows = np.arange(start - start % stride, stop, stride)
             outputs = self.network.perceptron(spliced(observations, self.network.offsets, rows))
+            outputs = outputs.take(mixtures, axis=1).repeat(stride, axis=0)
             scores *= np.float32(self.network.gaussian_weight)
-            scores += outputs.take(mixtures, axis=1)
+            scores += outputs[start % stride :][: len(scores)]
         return scores

@@ -4,6 +4,7 @@ Lengths are in face widths, so that nothing depends on the picture's size. The o
 one drawn from a formula and the clip's own mouth.
 """
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ _BLANK_CONTRAST = 2.0  # grey levels of standard deviation
 _DETECTIONS, _DETECTION_TRIES = 3, 7
 # The picture's shorter side, and the least face, in pixels: first for a close-up, then farther off.
 _DETECTION_SIZES = ((144, 40), (360, 32))
-_SIZE_STEP = 1.1
+_SIZE_STEP, _SMALLER = 1.1, 0.6
 _MOUTH_BELOW_CENTRE = 0.3
 _PIXELS_PER_FACE = 48  # while matching
 _PATTERN = (22, 24)  # pixels: the nostrils and the mouth
@@ -97,14 +98,17 @@ def _find_face(frames: Array, candidates: Array) -> tuple[Array, float] | None:
     tried = candidates[(places * len(candidates)).astype(int)]
     for side, least in _DETECTION_SIZES:
         side = min(side, int(shape.min()))  # enlarged, any texture shows faces
-        found = []
+        found: list[list[float]] = []
         for attempt, index in enumerate(tried if side > least else ()):
             # The cascade knows only certain sizes; varying the scale averages that out.
             step = shape.min() / side * _SIZE_STEP ** (attempt % _DETECTIONS / _DETECTIONS)
             rows, columns = (shape / step).astype(int)
             image = windows(frames[index, None], (shape[None] - 1) / 2, (rows, columns), step)[0]
+            # Small windows cost the most, and once a face is known far smaller ones are of no use.
+            skipped = math.log(_SMALLER * found[0][2] / step / least, _SIZE_STEP) if found else 0
+            small = least * _SIZE_STEP ** max(0, int(skipped))
             boxes = _cascade().detect_multi_scale(
-                image, _SIZE_STEP, 1, (least, least), (side, side)
+                image, _SIZE_STEP, 1, (small, small), (side, side)
             )
             if boxes:
                 box = max(boxes, key=lambda box: box["width"])
