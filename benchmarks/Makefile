@@ -23,7 +23,7 @@ bench: $(WORK)/train.h5 $(WORK)/data/test-conditions.h5 $(if $(wildcard $(PEER))
 	$(call borrow,fsdd,train.features.h5)
 	$(call borrow,grid,dev.h5)
 	$(PYTHON) $(here)bench.py --asrkit '$(ASRKIT)' --work $(WORK) --lexicon $(LEXICON) \
-	  --grammar $(checkout)/examples/grid/grid.gram $(BENCH_OPTIONS) \
+	  $(BENCH_OPTIONS) \
 	  $(if $(wildcard $(PEER)),--peer $(PEER) --kaldi $(KALDI))
 
 $(KALDI)/bin/gmm-est:

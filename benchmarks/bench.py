@@ -18,7 +18,6 @@ _TABLES = ("peers", "stages", "video")
 @click.option("--asrkit", required=True)
 @click.option("--work", required=True, type=_PATH)
 @click.option("--lexicon", required=True, type=_PATH)
-@click.option("--grammar", required=True, type=_PATH, help="GRID's.")
 @click.option("--peer", type=_PATH, help="The script that trains and times Kaldi's monophones.")
 @click.option("--kaldi", type=_PATH)
 @click.option("--table", "tables", multiple=True, default=_TABLES, type=click.Choice(_TABLES))
@@ -28,7 +27,6 @@ def main(
     asrkit: str,
     work: Path,
     lexicon: Path,
-    grammar: Path,
     peer: Path | None,
     kaldi: Path | None,
     tables: tuple[str, ...],
@@ -46,7 +44,7 @@ def main(
     if "stages" in tables:
         click.echo(f"{stage_table(bench, lexicon, hours, only)}\n")
     if "video" in tables and (work / "grid/dev.h5").exists():
-        click.echo(video_table(Bench(asrkit, work / "grid"), grammar))
+        click.echo(video_table(Bench(asrkit, work / "grid")))
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ _AUDIO_STAGES = [
     ("hyp.h5", "export --format ctm", "x.txt"),
     ("hyp.h5", "info", ""),
 ]
-_MODELS = "--video lips.h5 --model am.h5 --video-model vm.h5 --grammar GRAMMAR"
+_MODELS = "--video lips.h5 --model am.h5 --video-model vm.h5"
 _OTHER_STAGES = [
     "featurize dev.h5 --kind lips -o lips.h5",
     "featurize dev.h5 | train-hmm --skip-bad -o am.h5",
@@ -105,10 +105,10 @@ def stage_table(
             shutil.rmtree(size.work)
 
 
-def video_table(bench: Bench, grammar: Path) -> str:
+def video_table(bench: Bench) -> str:
     """The remaining commands, on GRID's development clips."""
     rows = []
     for stages in _OTHER_STAGES:
-        seconds = bench.seconds(stages.replace("GRAMMAR", quoted(grammar)))
+        seconds = bench.seconds(stages)
         rows.append([", ".join(x.split()[0] for x in stages.split("|")), f"{seconds:.2f}"])
     return render(["stage, on GRID's development set", "s"], rows)
