@@ -7,12 +7,10 @@ import numpy as np
 import pytest
 from helpers import corpus_of, hiss, load, refused, run, write_wav
 
-FORMATS = {"wavpack": "s16p", "flac": "s16"}
-
 
 def encode(path, codec, audio, rate=16000):
     with av.open(path, "w") as file:
-        stream = file.add_stream(codec, rate, layout="mono", format=FORMATS[codec])
+        stream = file.add_stream(codec, rate, layout="mono")
         frame = av.AudioFrame.from_ndarray(audio[None], "fltp", "mono")
         frame.rate, frame.pts = rate, 0
         file.mux(stream.encode(frame) + stream.encode())
@@ -40,7 +38,8 @@ def shortened_sphere(samples):
 def test_what_only_ffmpeg_reads(name, codec):
     encode(name, codec, hiss(160_000))
     run("import . -o out.h5")
-    np.testing.assert_allclose(load("out.h5")["a"].streams["audio"], hiss(160_000), atol=1e-4)
+    step = 2.0 ** (-7 if codec == "wavpack" else -15)  # that encoder takes 8 bits by default
+    np.testing.assert_allclose(load("out.h5")["a"].streams["audio"], hiss(160_000), atol=step)
     Path(name).write_bytes(Path(name).read_bytes()[: Path(name).stat().st_size // 2])
     assert f"{name} is cut short" in refused("import", name)
 

@@ -54,7 +54,7 @@ def test_every_setting_reaches_the_features():
         np.hamming,
     )
     found = load("out.h5")["a"].streams["features"]
-    np.testing.assert_allclose(found, expected - expected.mean(axis=0), atol=1e-3)
+    np.testing.assert_allclose(found - found[0], expected - expected[0], atol=1e-3)
 
 
 def test_features_from_stored_log_mel_equal_those_from_audio(system):

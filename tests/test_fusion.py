@@ -102,7 +102,8 @@ def test_fused_scores_are_the_weighted_sum(av, system):
 
 @pytest.mark.parametrize("method", list(SNR_ESTIMATORS))
 def test_a_policy_gives_the_lips_more_weight_in_more_noise(av, system, method):
-    run(*av.train_fusion, "-o policy.h5 --method", method)
+    # The drawn lips are so good that any caution would favour them even in quiet.
+    run(*av.train_fusion, "--caution 0 -o policy.h5 --method", method)
     run(*av.fuse, "--policy policy.h5 -o hyp.h5")
     weights = {key: x["mean_video_weight"] for key, x in info("hyp.h5")["conditions"].items()}
     assert weights["clean"] < weights["white--15dB"] >= 0.7

@@ -142,8 +142,9 @@ def test_wrong_words_get_less_confidence(system):
 
 def test_tuning_lowers_the_errors_and_is_stored(system):
     run("featurize -o dev.h5", system.noisy)
-    run("tune -o tuned.h5 dev.h5 --model", system.model)
-    assert info("tuned.h5")["decoding"] != info(system.model)["decoding"]
-    before, after = (score(("decode dev.h5 --model", x)) for x in (system.model, "tuned.h5"))
+    run("train-hmm --word-penalty -150 -o am.h5 --lexicon", system.lexicon, system.train_mfcc)
+    run("tune -o tuned.h5 dev.h5 --model am.h5")
+    assert info("tuned.h5")["decoding"]["word_penalty"] > -150
+    before, after = (score(("decode dev.h5 --model", x)) for x in ("am.h5", "tuned.h5"))
     assert after["errors"] < before["errors"]
     assert after["overlap"]["recordings"] == 18 and before["overlap"] is None

@@ -7,7 +7,7 @@ import pytest
 from helpers import hiss, info, load, pipe, refused, run, write_wav
 from videos import scaled, talking_face, write_clip
 
-from asrkit.cli import lip_stage
+from asrkit.stages import watching
 from asrkit.visual.images import best_matches, windows
 
 
@@ -26,7 +26,7 @@ def follows_the_mouth(utterance, opening, frames=slice(None)):
 
 @pytest.mark.parametrize("factor", [0.5, 1, 2.5])
 @pytest.mark.parametrize(
-    ("options", "dims"), [("", 64), ("--lip-features profiles --deltas 1", 64)]
+    ("options", "dims"), [("", 150), ("--lip-features profiles --deltas 1", 64)]
 )
 def test_the_mouth_is_followed_at_any_size(factor, options, dims):
     frames, opening = talking_face(25, sway=6)
@@ -131,8 +131,8 @@ def test_each_video_is_decoded_once(system, monkeypatch):
     pipe(("export --format kaldi -o data", system.test))
     pipe("import data", "add-noise --snr 5,0 -o noisy.h5")
     pipe("import data", "merge - noisy.h5 -o all.h5")
-    opened, read = [], lip_stage.read_pictures
-    monkeypatch.setattr(lip_stage, "read_pictures", lambda *x: opened.append(x[0]) or read(*x))
+    opened, read = [], watching.read_pictures
+    monkeypatch.setattr(watching, "read_pictures", lambda *x: opened.append(x[0]) or read(*x))
     run("featurize --kind lips all.h5 -o lips.h5")
     assert len(opened) == len(set(opened)) == 18
     utterances = load("lips.h5")

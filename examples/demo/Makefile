@@ -4,13 +4,14 @@ include $(dir $(lastword $(MAKEFILE_LIST)))../common.mk
 LEXICON = $(WORK)/lexicon.txt
 NOISES ?= white
 SNRS ?= clean,20,10,0
-SYSTEMS ?= baseline paper best video fixed adaptive
+SYSTEMS ?= baseline paper best adaptive
 DEV_SNRS ?= clean,20,10,0
 # A small `best`, with a rejection threshold.
-TRAIN_MASK_OPTIONS ?= --lessons 100 --width 64
-AUGMENT_OPTIONS ?= --copies 4
-BEST_TRAIN_OPTIONS ?= --units triphone --lda 30 --sat --gaussians 4
+TRAIN_MASK_OPTIONS ?= --lessons 60 --width 48
+AUGMENT_OPTIONS ?= --copies 3
+BEST_TRAIN_OPTIONS ?= --gaussians 4
 REJECT ?= 0
+VIDEO_TRAIN_OPTIONS ?= --gaussians 4
 include $(rules)
 
 all: $(WORK)/tour.log
@@ -21,7 +22,7 @@ $(WORK)/lexicon.txt:
 # The training set passes through a Kaldi data directory, as a real corpus would.
 $(WORK)/train.h5:
 	rm -rf $(WORK)/kaldi-train
-	$(ASRKIT) synth --voices 12 | $(ASRKIT) export --format kaldi -o $(WORK)/kaldi-train
+	$(ASRKIT) synth --voices 8 | $(ASRKIT) export --format kaldi -o $(WORK)/kaldi-train
 	$(ASRKIT) import $(WORK)/kaldi-train -o $@
 
 # Other seeds give other voices.
