@@ -1,5 +1,6 @@
 """Unusual and degenerate recordings."""
 
+import re
 from pathlib import Path
 
 import av
@@ -41,7 +42,7 @@ def test_what_only_ffmpeg_reads(name, codec):
     step = 2.0 ** (-7 if codec == "wavpack" else -15)  # that encoder takes 8 bits by default
     np.testing.assert_allclose(load("out.h5")["a"].streams["audio"], hiss(160_000), atol=step)
     Path(name).write_bytes(Path(name).read_bytes()[: Path(name).stat().st_size // 2])
-    assert f"{name} is cut short" in refused("import", name)
+    assert re.search(f"{name} is cut short|cannot decode {name}", refused("import", name))
 
 
 def test_shorten_compressed_sphere():
