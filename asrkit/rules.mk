@@ -148,7 +148,8 @@ $(eval $(call system,baseline,,$(decoding)))
 $(eval $(call system,paper,$(paper_stages),$(decoding)))
 
 # The best that clean training speech alone gives, with and without a front end.
-best_language = $(or $(strip $(language)),--lm $(WORK)/lm.arpa) $(DECODE_OPTIONS)
+language_or_trigram = $(or $(strip $(language)),--lm $(WORK)/lm.arpa)
+best_language = $(language_or_trigram) $(DECODE_OPTIONS)
 adapted_decoding = --model $(WORK)/adapted-am.h5 $(best_language)
 $(eval $(call model,adapted-am,$(ADAPTED_TRAIN_OPTIONS) $(skip_bad)))
 $(eval $(call system,adapted,,$(adapted_decoding)))
@@ -164,7 +165,7 @@ $(WORK)/multi.features.h5: $(WORK)/train.h5 $(call depends,multi,$(multi))
 
 best_decoding = --model $(WORK)/best-$(if $(REJECT),tuned,am).h5 $(best_language)
 $(eval $(call model,best-am,$(BEST_TRAIN_OPTIONS) $(skip_bad),$(WORK)/multi.features.h5))
-tuning = --model $(WORK)/best-am.h5 $(or $(strip $(language)),--lm $(WORK)/lm.arpa) --reject $(REJECT)
+tuning = --model $(WORK)/best-am.h5 $(language_or_trigram) --reject $(REJECT)
 $(WORK)/best-tuned.h5: $(WORK)/features/best-am/dev-conditions.h5 $(call depends,tuning,$(tuning))
 	$(ASRKIT) tune $< $(tuning) -o $@
 $(eval $(call system,best$(if $(WITH_LIPS),-audio),$(learned_stages),$(best_decoding),$(BEST_FEATURE_OPTIONS)))

@@ -96,8 +96,11 @@ def _sounds(
             audio = archive.joined("audio", range(row, row + 1))[0][: _PLAYED_SECONDS * rate]
             if len(audio):
                 logmel = log_mel(audio, spectrum)
-                noise = tracked_noise(logmel, frame_rate=spectrum.frame_rate)
-                mask = network(logmel) if network else combined_mask(logmel, noise)
+                if network:
+                    mask = network(logmel)
+                else:
+                    noise = tracked_noise(logmel, frame_rate=spectrum.frame_rate)
+                    mask = combined_mask(logmel, noise)
                 denoised = denoise(audio, mask, spectrum, attenuation=ATTENUATION)
                 caption = f"denoised by a {'learned' if network else 'blind'} mask"
                 sounds[key] = {
