@@ -1,22 +1,43 @@
 """The one map over batches: on this machine's cores, or on a cluster."""
 
+import math
 import os
 import re
 import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, lru_cache
+from itertools import chain, islice
 from typing import Any, Generic, Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-Submit = Callable[[Any], Future[Any]]
 
 _RECOUNT_TASKS = 50  # workers come and go
+_TASKS_PER_JOB = 2  # under way at once
+_THREAD_SECONDS = 0.05
+_LEAST_FORKED_TASKS = 12
+_LEAST_BUNDLES, _LARGEST_BUNDLE = 64, 32
+_MOST_PROCESSES = 128  # each takes four file descriptors, of commonly 1,024
+
+
+class Pending(Protocol):
+    """A task that has been started."""
+
+    def result(self) -> Any:
+        """Wait for it."""
+
+    def cancel(self) -> bool:
+        """Drop it, if it is not yet running."""
+
+
+Submit = Callable[[Any], Pending]
 
 
 class Remote(Protocol):
@@ -31,6 +52,7 @@ class Remote(Protocol):
 
 
 _remotes: list[Remote] = []
+_unforkable: list[object] = []
 
 
 @contextmanager
@@ -41,6 +63,16 @@ def remotely(remote: Remote) -> Iterator[None]:
         yield
     finally:
         _remotes.pop()
+
+
+@contextmanager
+def without_forking() -> Iterator[None]:
+    """Keep local maps in threads for a while."""
+    _unforkable.append(None)
+    try:
+        yield
+    finally:
+        _unforkable.pop()
 
 
 def is_remote() -> bool:
@@ -76,9 +108,10 @@ def ordered_map(
 ) -> Generator[Result, None, None]:
     """Yield `work(task)` in task order, with at most two results per job in memory.
 
-    Here, threads suffice because the heavy work (FFT, BLAS, numba kernels) releases the GIL, and
-    they cost neither a start-up nor a copy of the results. Unless it is `local`, work may be
-    pickled and sent away, so it must have no effect but its result.
+    The first few tasks run in threads, which start at once, and load what the work needs. A longer
+    map goes on in forked processes, since threads wait for one another's Python.
+
+    `local` work stays in this process. Other work must have no effect but its result.
     """
     if _remotes and not local:
         remote = _remotes[-1]
@@ -89,16 +122,41 @@ def ordered_map(
         if jobs == 1:
             yield from map(work, tasks)
             return
+        tasks = iter(tasks)
+        waiting: deque[Task] = deque()
+        early = tasks if local or not _may_fork() else _until_a_fork_pays(tasks, waiting)
         with ThreadPoolExecutor(jobs) as pool:
-            yield from _in_order(lambda task: pool.submit(work, task), tasks, lambda: jobs)
+            yield from _in_order(lambda task: pool.submit(work, task), early, lambda: jobs)
+        if waiting:
+            from asrkit.forking import forked
+
+            waiting.extend(islice(tasks, jobs))
+            count = min(jobs, len(waiting), _MOST_PROCESSES)
+            with forked(work, count, _TASKS_PER_JOB * count) as submit:
+                yield from _in_order(submit, chain(waiting, tasks), lambda: count)
+
+
+def _may_fork() -> bool:
+    """Other systems' libraries do not bear a fork, nor does a lock that another thread holds."""
+    return sys.platform == "linux" and threading.active_count() == 1 and not _unforkable
+
+
+def _until_a_fork_pays(tasks: Iterator[Task], waiting: deque[Task]) -> Iterator[Task]:
+    """All tasks of a short map, or the first of a long one, whose next are left in `waiting`."""
+    waiting.extend(islice(tasks, _LEAST_FORKED_TASKS))
+    deadline = math.inf
+    while waiting and (len(waiting) < _LEAST_FORKED_TASKS or time.monotonic() < deadline):
+        yield waiting.popleft()
+        deadline = min(deadline, time.monotonic() + _THREAD_SECONDS)
+        waiting.extend(islice(tasks, 1))
 
 
 def _in_order(submit: Submit, tasks: Iterable[Any], jobs: Callable[[], int]) -> Iterator[Any]:
-    pending: deque[Future[Any]] = deque()
+    pending: deque[Pending] = deque()
     try:
         for number, task in enumerate(tasks):
             if not number % _RECOUNT_TASKS:
-                window = 2 * jobs()
+                window = _TASKS_PER_JOB * jobs()
             pending.append(submit(task))
             while len(pending) >= window:
                 yield pending.popleft().result()
@@ -107,6 +165,12 @@ def _in_order(submit: Submit, tasks: Iterable[Any], jobs: Callable[[], int]) -> 
     finally:
         for future in pending:
             future.cancel()
+
+
+def bundled(items: Iterable[Task], count: int) -> Iterator[list[Task]]:
+    """`count` small tasks as fewer and larger ones, which are the same whatever the jobs."""
+    size, items = min(max(1, count // _LEAST_BUNDLES), _LARGEST_BUNDLE), iter(items)
+    return iter(lambda: list(islice(items, size)), [])
 
 
 class Cached(Generic[Task, Result]):

@@ -1,5 +1,6 @@
 """Where bytes come from and go to: files or pipes, never half written."""
 
+import io
 import os
 import secrets
 import shutil
@@ -8,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from asrkit.errors import AsrkitError
 from asrkit.parallel import is_remote
@@ -26,7 +27,7 @@ def seekable_input(path: Path | None) -> Iterator[IO[bytes]]:
             raise AsrkitError(f"cannot read {path}: {error.strerror}. Check the path.") from error
         if file.isatty():
             raise AsrkitError("no input. Name an archive, or pipe one in.")
-        if not file.seekable():
+        if not (isinstance(file, io.BufferedReader) and file.seekable()):
             # Only workers on other machines need a name, which a killed process leaves behind.
             make = tempfile.NamedTemporaryFile if is_remote() else tempfile.TemporaryFile
             spool = stack.enter_context(make(prefix="asrkit-"))
@@ -39,6 +40,29 @@ def seekable_input(path: Path | None) -> Iterator[IO[bytes]]:
             raise AsrkitError(f"{path or 'standard input'} is empty. {remedy}")
         file.seek(0)
         yield file
+
+
+class OwnPosition(io.RawIOBase):
+    """Reads an open file without its position, which forked workers would all share."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._descriptor, self._position = file.fileno(), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        size = os.fstat(self._descriptor).st_size if whence == os.SEEK_END else 0
+        self._position = offset + (self._position if whence == os.SEEK_CUR else size)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        count = os.preadv(self._descriptor, [buffer], self._position)
+        self._position += count
+        return count
 
 
 def location(file: IO[bytes]) -> str:

@@ -13,13 +13,14 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from asrkit import __version__
 from asrkit.archive.container import Provenance, create_container
+from asrkit.archive.packing import Packed, end_to_end, pack
 from asrkit.archive.reader import Archive
 from asrkit.archive.schema import COLUMNS, Schema, Stream, audio_stream
 from asrkit.archive.trained import write_front_end
-from asrkit.arrays import Array, content_key, offsets_of
+from asrkit.arrays import Array, content_key
 from asrkit.errors import AsrkitError
 from asrkit.text import as_id
-from asrkit.utterance import Batch, Utterance
+from asrkit.utterance import Utterance
 
 _SIGNAL_CHUNK_BYTES = 1 << 18
 _TABLE_CHUNK_ROWS = 1024
@@ -49,23 +50,22 @@ class _Appender:
         self._written = 0
         self.length = 0
 
-    def append(self, *parts: ArrayLike) -> None:
-        for part in parts:
-            self._waiting.append(np.asarray(part, self._dtype))
-            self.length += len(self._waiting[-1])
+    def append(self, rows: ArrayLike) -> None:
+        self._waiting.append(np.asarray(rows, self._dtype))
+        self.length += len(self._waiting[-1])
         if self.length - self._written >= self._chunk_rows:
             self.flush()
 
     def flush(self) -> None:
         if self.length > self._written:
             self._dataset.resize(self.length, axis=0)
-            self._dataset[self._written :] = np.concatenate(self._waiting, dtype=self._dtype)
+            self._dataset[self._written :] = end_to_end(self._waiting)
         self._waiting.clear()
         self._written = self.length
 
 
 class ArchiveWriter:
-    """Appends utterances. Streams and measures that the schema does not list are left out."""
+    """Appends utterances that were packed for its schema."""
 
     def __init__(self, root: h5py.File, schema: Schema) -> None:
         root.attrs["keep"] = json.dumps(schema.keep)
@@ -77,17 +77,17 @@ class ArchiveWriter:
             for name, stream in schema.streams.items()
         }
 
-    def append(self, batch: Batch) -> None:
+    def append(self, packed: Packed) -> None:
         """Add utterances after those already written."""
-        for name, column in self._columns.items():
-            column.append([getattr(utterance, name) for utterance in batch])
-        for name, column in self._measures.items():
-            column.append([utterance.measures.get(name, math.nan) for utterance in batch])
-        for name, (data, offsets, present) in self._streams.items():
-            parts = [utterance.streams.get(name, ()) for utterance in batch]
-            offsets.append(data.length + offsets_of(parts)[1:])
-            present.append([name in utterance.streams for utterance in batch])
-            data.append(*(part for part in parts if len(part)))
+        for name, values in packed.columns.items():
+            self._columns[name].append(values)
+        for name, values in packed.measures.items():
+            self._measures[name].append(values)
+        for name, stream in packed.streams.items():
+            data, offsets, present = self._streams[name]
+            offsets.append(data.length + stream.ends)
+            present.append(stream.present)
+            data.append(stream.data)
 
     def flush(self) -> None:
         """Write the rows that are still waiting."""
@@ -137,7 +137,7 @@ def write_archive(
             if given.id in ids or not given.id or given.id != as_id(given.id):
                 raise AsrkitError(f"the id {given.id!r} is taken, empty or spaced. Give another.")
             ids.add(given.id)
-            writer.append([_completed(given, schema)])
+            writer.append(pack([_completed(given, schema)], schema))
 
 
 def _completed(given: Utterance, schema: Schema) -> Utterance:

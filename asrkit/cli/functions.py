@@ -18,6 +18,7 @@ from asrkit.arrays import Array
 from asrkit.cli import options
 from asrkit.cli.runner import Run
 from asrkit.errors import AsrkitError
+from asrkit.parallel import without_forking
 from asrkit.stages.enhancement import Step
 from asrkit.utterance import Utterance, for_each
 
@@ -47,6 +48,8 @@ class UserFunction:
         run.protect([self._path])
         # What the user's code prints must not end up in an archive on standard output.
         click.get_current_context().with_resource(redirect_stdout(_Diverted(sys.stdout)))
+        # It may keep state between calls, or use a GPU or threads that a fork would lose.
+        click.get_current_context().with_resource(without_forking())
         sys.path.insert(0, str(self._path.resolve().parent))  # as for any script
         self._function = self._guarded(runpy.run_path, file).get(name)
         if not callable(self._function):

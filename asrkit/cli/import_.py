@@ -23,7 +23,7 @@ from asrkit.cli.runner import Run
 from asrkit.corpus import spreadsheet
 from asrkit.corpus.audio import resample
 from asrkit.corpus.cutting import cut_at_pauses
-from asrkit.corpus.entry import Entry
+from asrkit.corpus.entry import Entry, is_video
 from asrkit.corpus.labels import Reading, survey
 from asrkit.corpus.loading import Loader, load_labels, origin
 from asrkit.corpus.sources import SYNTHETIC_MARKER, Layout, files_read, list_entries
@@ -201,7 +201,9 @@ def _import_sound(
         for level in reading.levels
     }
     schema = Schema(streams, keep=run.keep)
-    run.write(schema, provenance, work, _batches(entries), len(entries), _name_the_soundless)
+    has_clips = any(entry.path and is_video(entry.path) for entry in entries)
+    check = _name_the_soundless if has_clips else None
+    run.write(schema, provenance, work, _batches(entries), len(entries), check)
 
 
 def _name_the_untranscribed(entries: list[Entry], source: Path) -> None:

@@ -1,10 +1,13 @@
 """What stages say on standard error."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
+
+_REDRAW_SECONDS = 0.1
 
 
 def stage_name() -> str:
@@ -42,9 +45,20 @@ def progress(total: int) -> Iterator[Callable[[int], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(stage_name(), total=total)
-        yield lambda steps: bar.advance(task, steps)
+    # No thread redraws it, since a process with several cannot safely fork.
+    bar = Progress(
+        console=Console(stderr=True), transient=True, redirect_stdout=False, auto_refresh=False
+    )
+    task, drawn = bar.add_task(stage_name(), total=total), time.monotonic()
+
+    def advance(steps: int) -> None:
+        nonlocal drawn
+        if due := time.monotonic() > drawn + _REDRAW_SECONDS:
+            drawn = time.monotonic()
+        bar.update(task, advance=steps, refresh=due)
+
+    with bar:
+        yield advance
 
 
 def announce_compilation() -> None:

@@ -35,4 +35,6 @@ class Oracle:
         return oracle_mask(logmel, speech, threshold=self._threshold)
 
     def _read(self, row: int) -> Array:
-        return self._spectra.of(self._clean.read(range(row, row + 1), [self._spectra.reads])[0])
+        name = self._spectra.reads
+        data, _ = self._clean.joined(name, range(row, row + 1))
+        return self._spectra.of(Utterance("", streams={name: data}))

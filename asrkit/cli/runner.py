@@ -14,13 +14,14 @@ import h5py
 
 from asrkit import __version__
 from asrkit.archive.container import Provenance
+from asrkit.archive.packing import Packed, pack
 from asrkit.archive.reader import Archive
 from asrkit.archive.schema import Schema, Stream
 from asrkit.archive.writer import create_archive
 from asrkit.cli.messages import chat, counted, note, progress, stage_name
 from asrkit.errors import AsrkitError
 from asrkit.parallel import ordered_map
-from asrkit.utterance import Batch, Utterance
+from asrkit.utterance import Batch, Utterance, usable, with_only
 
 Task = TypeVar("Task", bound=Sized)
 Result = TypeVar("Result")
@@ -149,17 +150,31 @@ class Run:
         work: Callable[[Task], Batch],
         tasks: Iterable[Task],
         total: int,
-        check: Callable[[Batch], None] = lambda _: None,
+        check: Callable[[Batch], None] | None = None,
     ) -> None:
         """Write the batches that `work` makes. `check` sees each in order, before it is counted."""
+
+        checked = check is not None  # what `check` holds need not travel to workers
+
+        def prepare(task: Task) -> Batch | Packed:
+            batch = work(task)
+            if checked or len(usable(batch)) < len(batch):
+                return with_only(batch, schema.streams)
+            return pack(batch, schema)
+
         with (
             create_archive(self.output, schema, provenance) as writer,
-            self.map(work, tasks, total) as batches,
+            self.map(prepare, tasks, total) as results,
         ):
-            for batch in batches:
-                check(batch)
-                self.settle(batch)
-                writer.append(batch)
+            for result in results:
+                if isinstance(result, Packed):
+                    self.done += len(result)
+                else:
+                    if check:
+                        check(result)
+                    self.settle(result)
+                    result = pack(result, schema)
+                writer.append(result)
             if self.failed and not self.idle:
                 self.require_some()
         self.finish(provenance)
@@ -173,19 +188,17 @@ class Run:
         writes: dict[str, Stream],
         measures: Collection[str] = (),
         inputs: dict[str, Provenance] | None = None,
-        check: Callable[[Batch], None] = lambda _: None,
+        check: Callable[[Batch], None] | None = None,
     ) -> None:
         """Run a stage that computes some streams from others, and carries the rest along."""
         schema = archive.schema.writing(writes, measures, self.keep)
         carried = schema.streams.keys() - writes.keys()
-        self.write(
-            schema,
-            self.provenance(archive.provenance, **inputs or {}),
-            lambda rows: process(archive.read(rows, carried, reads)),
-            archive.batches(),
-            len(archive),
-            check,
-        )
+
+        def work(rows: range) -> Batch:
+            return process(archive.read(rows, carried, reads))
+
+        provenance = self.provenance(archive.provenance, **inputs or {})
+        self.write(schema, provenance, work, archive.batches(), len(archive), check)
 
 
 def _plain(value: Any) -> Any:

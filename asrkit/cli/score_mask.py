@@ -17,7 +17,7 @@ from asrkit.cli.oracle import Oracle
 from asrkit.cli.runner import Run
 from asrkit.cli.spectra import Spectra
 from asrkit.evaluation.tables import render
-from asrkit.utterance import Batch, Utterance, for_each
+from asrkit.utterance import Batch, Utterance, for_each, with_only
 
 _RATES = {
     "hits": "hits %",
@@ -60,7 +60,7 @@ def command(run: Run, source: Path | None, clean: Path, threshold: float, as_jso
                 pairs = 2 * (oracle(utterance) > 0) + (utterance.streams["mask"] >= 0.5)
                 found.append((utterance.condition, np.bincount(pairs.ravel(), minlength=4)))
 
-            return for_each(archive.read(rows, needs=reads), step), found
+            return with_only(for_each(archive.read(rows, needs=reads), step)), found
 
         with run.map(work, archive.batches(), len(archive)) as results:
             for batch, found in results:

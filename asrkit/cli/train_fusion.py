@@ -18,7 +18,7 @@ from asrkit.fusion.automaton import WEIGHTS
 from asrkit.fusion.combination import Candidates
 from asrkit.fusion.policy import SNR_ESTIMATORS, Cues, train_policy
 from asrkit.text import word_key
-from asrkit.utterance import Batch, Utterance, for_each
+from asrkit.utterance import Batch, Utterance, for_each, with_only
 
 
 @click.command()
@@ -89,7 +89,7 @@ def _trials(run: Run, streams: TwoStreams, method: str) -> Iterator[Array]:
             found.append([*streams.fuser.cues(utterance, heard, seen, method), *errors])
 
         batch = for_each(archive.read(rows, streams.reads), step)
-        return batch, np.reshape(found, (-1, len(Cues._fields) + len(WEIGHTS)))
+        return with_only(batch), np.reshape(found, (-1, len(Cues._fields) + len(WEIGHTS)))
 
     with run.map(work, archive.batches(), len(archive)) as results:
         for batch, found in results:

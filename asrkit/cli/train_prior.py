@@ -12,14 +12,14 @@ import numpy as np
 from asrkit.archive.priors import Priors, save_prior
 from asrkit.archive.reader import Archive, open_archive
 from asrkit.archive.trained import Trained
-from asrkit.arrays import Array, five_taps, spliced
+from asrkit.arrays import Array, five_taps
 from asrkit.cli import options
 from asrkit.cli.messages import announce_compilation, progress
 from asrkit.cli.runner import Run
 from asrkit.cli.spectra import Spectra
 from asrkit.errors import AsrkitError
 from asrkit.frontend.prior import MixturePrior, estimate_prior, lag_moments, speech_level
-from asrkit.utterance import Batch, Utterance, for_each, require_clean
+from asrkit.utterance import Batch, Utterance, for_each, require_clean, with_only
 
 _FRAMES_PER_GAUSSIAN = 50
 _MIXTURE_BATCHES = 32  # about 85 minutes; of a larger corpus the mixture gets an even sample
@@ -84,7 +84,7 @@ def _read(run: Run, archive: Archive, spectra: Spectra) -> Iterator[tuple[list[A
             logmels.append(logmel)
 
         batch = for_each(archive.read(rows, needs=[spectra.reads]), step)
-        return batch, logmels, lag_moments(logmels, spectra.spectrum.bands)
+        return with_only(batch), logmels, lag_moments(logmels, spectra.spectrum.bands)
 
     with run.map(work, archive.batches(), len(archive)) as results:
         for batch, logmels, moments in results:
@@ -101,12 +101,12 @@ def _mixture(
     offsets = five_taps(splice)
     with progress(count * growth_passes(size)) as advance:
 
-        def batches() -> Iterator[Array]:
+        def batches() -> Iterator[list[Array]]:
             spool.seek(0)
             for _ in range(count):
-                yield np.concatenate([spliced(x, offsets) for x in pickle.load(spool)])
+                yield pickle.load(spool)
                 advance(1)
 
-        mixture = train_mixture(batches, len(offsets) * bands, size, jobs)
+        mixture = train_mixture(batches, offsets, bands, size, jobs)
     used = mixture.weights > 0
     return MixturePrior(offsets, *(x[used].astype(np.float32) for x in vars(mixture).values()))

@@ -23,6 +23,7 @@ from asrkit.corpus.loading import Loader
 from asrkit.corpus.sources import list_entries
 from asrkit.errors import AsrkitError
 from asrkit.frontend.pauses import MAX_PIECE
+from asrkit.parallel import bundled
 from asrkit.stages.system import Piece, System, Word
 from asrkit.utterance import Utterance
 
@@ -78,8 +79,7 @@ def command(
     with open_container(system_path, "system") as container:
         bundle, provenance = read_system(container), container.provenance
     system = System(bundle, reject=reject, split_over=split_over, min_pause=min_pause)
-    groups = [entries] if one_speaker else [[entry] for entry in entries]
-    inner_jobs = run.jobs if len(groups) == 1 else 1
+    inner_jobs = run.jobs if one_speaker or len(entries) == 1 else 1
 
     def prepare(entry: Entry) -> tuple[Utterance, list[Piece], list[str]]:
         with Loader(channel) as loader:
@@ -97,18 +97,22 @@ def command(
             )
         return utterance, pieces, remarks
 
-    def work(group: list[Entry]) -> list[_Result]:
+    def recognise(group: list[Entry]) -> list[_Result]:
         utterances, pieces, remarks = zip(*map(prepare, group), strict=True)
         words = system.words(list(pieces), inner_jobs)
         for utterance, own in zip(utterances, pieces, strict=True):
             utterance.measures[_REJECTED] = sum(map(system.has_rejected, own))
         return list(zip(utterances, words, remarks, strict=True))
 
+    def work(task: list[Entry]) -> list[_Result]:
+        return recognise(task) if one_speaker else [recognise([entry])[0] for entry in task]
+
+    tasks = [entries] if one_speaker else bundled(entries, len(entries))
     rejected = 0
 
     def results() -> Iterator[tuple[Utterance, list[Word]]]:
         nonlocal rejected
-        with run.map(work, groups, len(entries)) as done:
+        with run.map(work, tasks, len(entries)) as done:
             for utterance, words, remarks in (result for group in done for result in group):
                 run.settle([utterance])
                 rejected += int(utterance.measures[_REJECTED])

@@ -23,7 +23,7 @@ from asrkit.hmm.rejection import NO_WORDS
 from asrkit.hmm.tuning import Grid
 from asrkit.stages.decoding import Recogniser
 from asrkit.text import phone_word, word_key
-from asrkit.utterance import Batch, Utterance, for_each
+from asrkit.utterance import Batch, Utterance, for_each, with_only
 
 
 @click.command()
@@ -83,7 +83,7 @@ def command(
                 wrong = [sum(count_errors(reference, list(map(key, s)))) for s in sentences]
                 errors[:] += np.reshape(wrong, grid.shape)
 
-            return for_each(archive.read(rows, needs=["features"]), step), errors
+            return with_only(for_each(archive.read(rows, needs=["features"]), step)), errors
 
         total = np.zeros(grid.shape)
         with run.map(work, archive.batches(), len(archive)) as results:

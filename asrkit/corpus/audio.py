@@ -134,10 +134,19 @@ def _read_plain(path: Path, start: float, end: float | None) -> tuple[Array, int
             span = _span(path, file.frames, file.samplerate, start, end)
             if span.start:
                 file.seek(span.start)
-            channels = file.read(span.stop - span.start, "float32", always_2d=True)
+            channels = _read_floats(file, span.stop - span.start)
             if len(channels) >= 0.95 * (span.stop - span.start):  # an MP3's length may be a guess
                 return channels, file.samplerate, 0.0
     raise _short_error(path)
+
+
+def _read_floats(file: soundfile.SoundFile, samples: int) -> Array:
+    if file.subtype != "PCM_16":
+        return np.asarray(file.read(samples, "float32", always_2d=True))
+    # libsndfile's own conversion gives the same numbers, at a fifth of the speed.
+    floats: Array = file.read(samples, "int16", always_2d=True).astype(np.float32)
+    floats *= np.float32(1 / 32768)
+    return floats
 
 
 def _short_error(path: Path) -> AsrkitError:

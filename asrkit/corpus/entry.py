@@ -2,7 +2,7 @@
 
 import shlex
 from dataclasses import dataclass, replace
-from os.path import exists, isfile  # unlike Path's, these bear any name that a table holds
+from os.path import exists, isabs, isfile  # unlike Path's, these bear any name in a table
 from pathlib import Path
 
 from asrkit.corpus.audio import VIDEO_SUFFIXES
@@ -54,6 +54,8 @@ def find_listed(value: str, listing: Path, recordings: Path | None) -> Path:
     Voice the `clips` in that. `recordings`, if given, is the only place to look.
     """
     value = value.strip('"')
+    if not recordings and isabs(value) and exists(value):  # noqa: PTH110, PTH117
+        return Path(value)
     spellings = Path(value), Path(value.replace("\\", "/"))
     if recordings:
         return find_moved(spellings[1], recordings) or recordings / spellings[1]

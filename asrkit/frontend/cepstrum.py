@@ -55,12 +55,18 @@ def mean_frame(logmel: Array) -> Array:
     Trimming them off would otherwise shift every feature.
     """
     level = logmel @ np.ones(logmel.shape[1], np.float32)
-    order = np.argsort(level, kind="stable")
-    quiet = logmel[order[: 1 + int(_QUIET_SHARE * len(order))]].mean(axis=0)
+    order = np.argsort(level)
+    quietest = order[: 1 + int(_QUIET_SHARE * len(order))]
+    quiet = _total(logmel[quietest]) / len(quietest)
     low, high = quiet.sum(), level[order[int(0.95 * (len(order) - 1))]]
     loud = level >= low + _LOUD_SHARE * (high - low)
     missing = max(0, _OUTER_PAUSE_FRAMES - int(loud.argmax() + loud[::-1].argmax()))
-    return np.asarray((logmel.sum(axis=0) + missing * quiet) / (len(logmel) + missing))
+    return np.asarray((_total(logmel) + missing * quiet) / (len(logmel) + missing))
+
+
+def _total(rows: Array) -> Array:
+    """The sum over the first axis, several times faster than `sum` gives it."""
+    return np.asarray(np.ones(len(rows), np.float32) @ rows)
 
 
 def frame_levels(features: Array, settings: dict[str, Any]) -> Array:

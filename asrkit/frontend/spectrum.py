@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from asrkit.arrays import Array, true_runs
 from asrkit.errors import AsrkitError
@@ -17,7 +16,8 @@ WINDOWS: dict[str, Callable[[int], Array]] = {
     "rectangular": np.ones,
 }
 _POWER_FLOOR = float(np.finfo(float).eps)  # what python_speech_features puts in place of zero
-_BLOCK_FRAMES = 256  # keeps a block's spectra in the processor's cache
+_BLOCK_FRAMES = 320  # keeps a block's spectra in the processor's cache
+_GROUP_BANDS = 8  # that share a matrix product
 _QUIET_PERCENTILE = 15
 
 
@@ -101,30 +101,52 @@ def log_mel(audio: Array, spectrum: Spectrum) -> Array:
 
     The last frame is padded with zeros, so any audio gives at least one.
     """
-    from scipy.fft import rfft  # several times faster than numpy's, but slow to import
-
     width, hop = spectrum.width, spectrum.hop
     count = 1 + max(0, math.ceil((len(audio) - width) / hop))
     silences = _digital_silences(audio, hop) if spectrum.fill_silence else []
-    signal = np.zeros((count - 1) * hop + width, np.float32)
-    samples = signal[: len(audio)]
+    signal = np.empty((count - 1) * hop + width, np.float32)
+    samples, signal[len(audio) :] = signal[: len(audio)], 0
     samples[:] = audio
     _centre(samples, silences, spectrum.remove_dc)
     samples[1:] -= np.float32(spectrum.preemphasis) * samples[:-1]
 
-    frames = sliding_window_view(signal, width)[::hop]
-    window, weights = _window(spectrum.window, width), mel_weights(spectrum)
-    power = np.empty((count, spectrum.bands), np.float32)
-    padded = np.zeros((min(count, _BLOCK_FRAMES), spectrum.fft_size), np.float32)
-    for start in range(0, count, _BLOCK_FRAMES):
-        block = frames[start : start + _BLOCK_FRAMES]
-        np.multiply(block, window, out=padded[: len(block), :width])
-        parts = rfft(padded[: len(block)]).view(np.float32)
-        np.matmul(np.square(parts, out=parts), weights, out=power[start : start + len(block)])
+    power = _band_powers(np.ndarray((count, width), "f4", signal, 0, (4 * hop, 4)), spectrum)
     logmel: Array = np.log(np.maximum(power, _POWER_FLOOR, out=power), out=power)
     if silences:
         _fill(logmel, silences, spectrum)
     return logmel
+
+
+def _band_powers(frames: Array, spectrum: Spectrum) -> Array:
+    """(frames, bands), from float32 (frames, width)."""
+    count, width = frames.shape
+    size = math.ceil(count / math.ceil(count / _BLOCK_FRAMES))
+    window, groups = _window(spectrum.window, width), _band_groups(spectrum)
+    padded = np.zeros((size, spectrum.fft_size), np.float32)
+    bins = np.empty((size, spectrum.fft_size // 2 + 1), np.complex64)
+    power = np.empty((count, spectrum.bands), np.float32)
+    for start in range(0, count, size):
+        block = frames[start : start + size]
+        rows = len(block)
+        np.einsum("tn,n->tn", block, window, out=padded[:rows, :width])
+        # Without a norm numpy would compute in float64, several times slower.
+        parts = np.fft.rfft(padded[:rows], norm="forward", out=bins[:rows]).view(np.float32)
+        np.square(parts, out=parts)
+        for columns, bands, weights in groups:
+            np.matmul(parts[:, columns], weights, out=power[start : start + rows, bands])
+    return power
+
+
+@cache
+def _band_groups(spectrum: Spectrum) -> list[tuple[slice, slice, Array]]:
+    """The blocks of `mel_weights` that are not zero: rows, bands, and weights that undo the norm."""
+    weights, groups = mel_weights(spectrum) * np.float32(spectrum.fft_size**2), []
+    for stop in range(spectrum.bands, 0, -_GROUP_BANDS):
+        bands = slice(max(0, stop - _GROUP_BANDS), stop)
+        used = np.flatnonzero(weights[:, bands].any(axis=1))
+        rows = slice(used[0], used[-1] + 1)
+        groups.append((rows, bands, weights[rows, bands].copy()))
+    return groups
 
 
 @cache

@@ -5,7 +5,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from asrkit.arrays import Array
+from asrkit.arrays import Array, spliced
 from asrkit.hmm.emissions import Scorer, accumulate, pack
 from asrkit.hmm.mixtures import Mixtures, reestimate, split
 from asrkit.parallel import ordered_map
@@ -20,9 +20,13 @@ def growth_passes(size: int) -> int:
 
 
 def train_mixture(
-    batches: Callable[[], Iterable[Array]], dims: int, size: int, jobs: int
+    batches: Callable[[], Iterable[list[Array]]], offsets: Array, bands: int, size: int, jobs: int
 ) -> Mixtures:
-    """Double a mixture up to `size` Gaussians. `batches` gives float32 (frames, dims) anew."""
+    """Double a mixture up to `size` Gaussians, over the frames at `offsets` side by side.
+
+    `batches` gives lists of float32 (frames, bands) anew.
+    """
+    dims = len(offsets) * bands
     mixture, floor = (
         Mixtures.alike(1, np.zeros(dims), np.ones(dims)),
         np.full(dims, _VARIANCE_FLOOR),
@@ -31,10 +35,12 @@ def train_mixture(
         if done % _PASSES == 1:
             mixture = split(mixture, np.array([min(2 << done // _PASSES, size)]))
         scorer = pack(mixture)
-        moments = reduce(np.add, ordered_map(partial(_moments, scorer), batches(), jobs))
+        work = partial(_moments, scorer, offsets)
+        moments = reduce(np.add, ordered_map(work, batches(), jobs))
         mixture = reestimate(mixture, moments, scorer.centre, variance_floor=floor, smoothing=1)
     return mixture
 
 
-def _moments(scorer: Scorer, frames: Array) -> Array:
+def _moments(scorer: Scorer, offsets: Array, parts: list[Array]) -> Array:
+    frames = np.concatenate([spliced(part, offsets) for part in parts])
     return accumulate(scorer, frames, np.arange(len(frames)), np.array([len(frames)]))[0]

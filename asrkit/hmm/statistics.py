@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from itertools import starmap
 from typing import IO
 
 import numpy as np
@@ -11,7 +13,7 @@ from asrkit.hmm.corpus import Corpus
 from asrkit.hmm.emissions import accumulate
 from asrkit.hmm.lexicon import SILENCE
 from asrkit.hmm.model import Model
-from asrkit.parallel import ordered_map
+from asrkit.parallel import bundled, ordered_map
 
 # From a batch's number and its utterances' features to each one's state in each frame.
 Align = Callable[[int, list[Array]], Iterable[Array]]
@@ -27,10 +29,11 @@ class Statistics:
     visits: Array  # (states,)
     phone_pairs: Array  # laid out as for `network.bigram`; empty if the model has no bigram
 
-    def add(self, other: "Statistics") -> None:
-        """Include another batch."""
+    def add(self, other: "Statistics") -> "Statistics":
+        """Include another batch, in place."""
         for name, value in vars(other).items():
             vars(self)[name] += value
+        return self
 
 
 def run_pass(
@@ -38,26 +41,29 @@ def run_pass(
 ) -> Statistics:
     """Accumulate over the corpus. `alignments` is written, or with no `align` read."""
 
-    def work(task: tuple[int, Array | None]) -> tuple[Array, Statistics]:
-        batch, states = task
-        frames, offsets = corpus.features(batch)
-        if states is None:
-            assert align is not None
-            states = np.concatenate(list(align(batch, split_at(frames, offsets))), dtype=np.int32)
-        return states, _accumulate(model, frames, offsets, states)
+    def work(task: list[tuple[int, Array | None]]) -> tuple[list[Array], Statistics]:
+        found = []
+
+        def of(batch: int, states: Array | None) -> Statistics:
+            frames, offsets = corpus.features(batch)
+            if states is None:
+                assert align is not None
+                parts = align(batch, split_at(frames, offsets))
+                found.append(states := np.concatenate(list(parts), dtype=np.int32))
+            return _accumulate(model, frames, offsets, states)
+
+        return found, reduce(Statistics.add, starmap(of, task))
+
+    def saving(found: list[Array], statistics: Statistics) -> Statistics:
+        for states in found:
+            np.save(alignments, states)
+        return statistics
 
     alignments.seek(0)
-    tasks = ((batch, None) for batch in range(len(corpus))) if align else stored(corpus, alignments)
-    total = None
-    for states, statistics in ordered_map(work, tasks, jobs):
-        if align:
-            np.save(alignments, states)
-        if total is None:
-            total = statistics
-        else:
-            total.add(statistics)
-    assert total is not None
-    return total
+    batches = ((i, None) for i in range(len(corpus))) if align else stored(corpus, alignments)
+    # Statistics are as large as the model, so a worker sums several batches before it answers.
+    tasks = bundled(batches, len(corpus))
+    return reduce(Statistics.add, starmap(saving, ordered_map(work, tasks, jobs)))
 
 
 def stored(corpus: Corpus, alignments: IO[bytes]) -> Iterator[tuple[int, Array]]:

@@ -1,0 +1,99 @@
+"""Forked processes as the executor of `parallel.ordered_map`.
+
+They inherit the work, with its open files and loaded kernels, so only tasks and results are copied.
+"""
+
+import gc
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+from asrkit.errors import AsrkitError
+
+_work: Callable[[Any], Any]  # set in each worker
+
+
+@dataclass(frozen=True)
+class _Parcel:
+    """A task under way. It and its result travel in a file in memory, far faster than by pipe."""
+
+    future: Future[None]
+    file: int
+
+    def result(self) -> Any:
+        self.future.result()
+        return _take(self.file)
+
+    def cancel(self) -> bool:
+        return self.future.cancel()
+
+
+@contextmanager
+def forked(
+    work: Callable[[Any], Any], jobs: int, window: int
+) -> Iterator[Callable[[Any], _Parcel]]:
+    """A function that starts `work` on a task.
+
+    Results must be taken in order, with no more than `window` of them outstanding.
+    """
+    with ExitStack() as stack:
+        files = [os.memfd_create("asrkit") for _ in range(window)]
+        for file in files:
+            stack.callback(os.close, file)
+        # A worker must not collect what it inherits: HDF5 writes to a file when it closes an object.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
+        context, turns = multiprocessing.get_context("fork"), cycle(files)
+        pool = stack.enter_context(ProcessPoolExecutor(jobs, context, _begin, (work,)))
+
+        def submit(task: Any) -> _Parcel:
+            _put(task, file := next(turns))
+            return _Parcel(pool.submit(_call, file), file)
+
+        try:
+            yield submit
+        except BrokenProcessPool as error:
+            raise AsrkitError(
+                "a worker process was killed, perhaps for lack of memory. Use fewer --jobs."
+            ) from error
+
+
+def _begin(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, lambda *_: None)  # the command stops its workers itself
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A worker that outlived a killed command would hold its pipes open for ever."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
+
+
+def _call(file: int) -> None:
+    _put(_work(_take(file)), file)
+
+
+def _put(value: Any, file: int) -> None:
+    with open(file, "wb", closefd=False) as stream:
+        stream.seek(0)
+        pickle.dump(value, stream, pickle.HIGHEST_PROTOCOL)
+
+
+def _take(file: int) -> Any:
+    with open(file, "rb", closefd=False) as stream:
+        stream.seek(0)
+        return pickle.load(stream)
