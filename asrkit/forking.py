@@ -49,7 +49,7 @@ def forked(
         files = [os.memfd_create("asrkit") for _ in range(window)]
         for file in files:
             stack.callback(os.close, file)
-        # A worker must not collect what it inherits: HDF5 writes to a file when it closes an object.
+        # A worker must not collect what it inherits: closing an HDF5 object writes to its file.
         gc.freeze()
         stack.callback(gc.unfreeze)
         context, turns = multiprocessing.get_context("fork"), cycle(files)

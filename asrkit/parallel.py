@@ -169,8 +169,13 @@ def _in_order(submit: Submit, tasks: Iterable[Any], jobs: Callable[[], int]) -> 
 
 def bundled(items: Iterable[Task], count: int) -> Iterator[list[Task]]:
     """`count` small tasks as fewer and larger ones, which are the same whatever the jobs."""
-    size, items = min(max(1, count // _LEAST_BUNDLES), _LARGEST_BUNDLE), iter(items)
-    return iter(lambda: list(islice(items, size)), [])
+    return in_lists(items, min(max(1, count // _LEAST_BUNDLES), _LARGEST_BUNDLE))
+
+
+def in_lists(items: Iterable[Task], size: int) -> Iterator[list[Task]]:
+    """`size` at a time, and then the rest."""
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
 
 
 class Cached(Generic[Task, Result]):

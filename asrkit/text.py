@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from asrkit.errors import AsrkitError
+from asrkit.scratch import DiskDict
 
 MAX_TEXT_BYTES = 1 << 30
 PAUSE_LABELS = {"sil", "sp", "pau", "h#"}  # in lower case
@@ -46,9 +47,9 @@ def current_encoding() -> str:
     return _encodings[-1]
 
 
-def read_text(path: Path) -> str:
-    """The contents of a text file, with any byte-order mark dropped and newlines as LF."""
-    encoding = current_encoding()
+def read_lines(path: Path) -> Iterator[str]:
+    """A text file's lines, each with its newline as LF, and without byte-order marks."""
+    encoding, number = current_encoding(), 0
     refusal = (
         f"not {encoding.upper()} text. Save it as UTF-8, or name its encoding, such as "
         "--encoding cp1252 or --encoding utf-16."
@@ -56,36 +57,41 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise AsrkitError(f"{path} is over the 1 GiB limit for text files. Split it.")
-        text = path.read_text(encoding)
+        with path.open(encoding=encoding) as file:
+            for line in file:
+                number += 1
+                if "\0" in line:
+                    raise AsrkitError(f"{path} holds NUL bytes, so it is {refusal}")
+                # Joining files with `cat` leaves their byte-order marks in the middle.
+                yield line.replace("\ufeff", "")
     except OSError as error:
         raise AsrkitError(f"cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise AsrkitError(f"{path}, line {line}: {refusal}") from error
+        number += error.object.count(b"\n", 0, error.start) + 1
+        raise AsrkitError(f"{path}, line {number}: {refusal}") from error
     except UnicodeError as error:
         raise AsrkitError(f"{path}: {refusal}") from error
-    if "\0" in text:
-        raise AsrkitError(f"{path} holds NUL bytes, so it is {refusal}")
-    # Joining files with `cat` leaves their byte-order marks in the middle.
-    return text.replace("\ufeff", "")
+
+
+def read_text(path: Path) -> str:
+    """All of `read_lines` at once."""
+    return "".join(read_lines(path))
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Each line that is not blank, stripped, with its number."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_lines(path), 1):
         if stripped := line.strip():
             yield number, stripped
 
 
-def read_table(path: Path) -> dict[str, str]:
+def read_table(path: Path) -> DiskDict[str]:
     """A Kaldi table: on each line an id, white space, and a value that may be empty."""
-    table: dict[str, str] = {}
+    table = DiskDict[str]()
     for number, line in numbered_lines(path):
         key, *value = line.split(maxsplit=1)
-        key = as_id(key)
-        if key in table:
+        if not table.add(key := as_id(key), "".join(value)):
             raise AsrkitError(f"{path}, line {number}: id {key} appears twice. Keep one line.")
-        table[key] = "".join(value)
     return table
 
 

@@ -126,7 +126,7 @@ def test_bad_tables():
 def test_any_tables_give_sorted_unique_ids_or_a_message(tables):
     kaldi_dir(wav_scp=tables[0], text=tables[1], segments=tables[2])
     with contextlib.suppress(AsrkitError):
-        ids = [entry.id for entry in list_entries(Path("data"))]
+        ids = [entry.id for entry in list_entries(Path("data")).values()]
         assert ids == sorted(set(ids)) and all(key.split() == [key] for key in ids)
 
 

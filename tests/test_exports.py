@@ -16,6 +16,7 @@ from helpers import corpus_of, hiss, invoke, load, pipe, refused, run, shell
 
 from asrkit.archive.container import TEXT, Provenance
 from asrkit.archive.frontend import FrontEnd
+from asrkit.archive.packing import pack
 from asrkit.archive.schema import Schema, Stream, audio_stream
 from asrkit.archive.writer import create_archive
 from asrkit.frontend.denoising import denoise
@@ -41,7 +42,7 @@ def archive_of(*utterances):
     words = Stream(0, FrontEnd(), dtype=WORDS, content="word")
     schema = Schema({"audio": audio_stream(8000), "words": words})
     with create_archive("said.h5", schema, Provenance()) as writer:
-        writer.append(list(utterances))
+        writer.append(pack(list(utterances), schema))
     return Path("said.h5")
 
 

@@ -76,7 +76,9 @@ def open_container(path: Path | str | None, kind: str | None = None) -> Iterator
             raise foreign
         with reading(name):
             # Streams are read once, in long runs, so a chunk cache would only add a copy.
-            root = stack.enter_context(h5py.File(BufferedReader(OwnPosition(file)), "r", rdcc_nbytes=0))
+            root = stack.enter_context(
+                h5py.File(BufferedReader(OwnPosition(file)), "r", rdcc_nbytes=0)
+            )
             if str(root.attrs.get("format")) != "asrkit":
                 raise foreign
             if (version := root.attrs["version"]) > FORMAT_VERSION:

@@ -1,4 +1,4 @@
-"""A batch in the shape in which it is stored. Workers pack, so that the one writer has little to do."""
+"""A batch as it is stored. Workers pack, so that the one writer has little to do."""
 
 import math
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """`asrkit import`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,11 +23,12 @@ from asrkit.cli.runner import Run
 from asrkit.corpus import spreadsheet
 from asrkit.corpus.audio import resample
 from asrkit.corpus.cutting import cut_at_pauses
-from asrkit.corpus.entry import Entry, is_video
+from asrkit.corpus.entry import Entry
 from asrkit.corpus.labels import Reading, survey
 from asrkit.corpus.loading import Loader, load_labels, origin
 from asrkit.corpus.sources import SYNTHETIC_MARKER, Layout, files_read, list_entries
 from asrkit.errors import AsrkitError, some_of
+from asrkit.scratch import DiskDict
 from asrkit.utterance import Batch, usable
 
 _USUAL_RATE = 16_000
@@ -131,24 +132,24 @@ def command(run: Run, source: Path, **given: Any) -> None:
         re.compile(given["speaker_pattern"]) if given["speaker_pattern"] else None,
         given["allow_commands"],
     )
-    entries = [entry.for_workers() for entry in list_entries(source, layout)]
+    entries = list_entries(source, layout)
     folder = source if source.is_dir() else source.parent
-    files = files_read(source, entries)
-    run.protect(files)
+    run.protect(files_read(source, entries.values()))
     if given["list_files"]:
         with atomic_output(run.output) as listing:
+            files = dict.fromkeys(files_read(source, entries.values()))
             listing.writelines(bytes(path) + b"\n" for path in files)
         return
     if source.suffix.lower() in (".scp", ".ark"):  # the tables beside it are read too
         run.protect([folder])
     _name_the_untranscribed(entries, source)
 
-    reading = survey((file for entry in entries for file in entry.labels), given["phones"])
+    reading = survey((file for entry in entries.values() for file in entry.labels), given["phones"])
     if reading.phones and not given["phones"]:
         note("the labels are taken for phones; pass --words if they are words")
     provenance = run.provenance(Provenance(synthetic=(folder / SYNTHETIC_MARKER).is_file()))
     provenance.history[-1]["settings"]["phones"] = reading.phones  # `train-hmm` looks it up
-    features = are_features(entries)
+    features = are_features(entries.values())
     for name in ("rate", "channel", "split") if features else ("frame_shift",):
         if options.was_given(name):
             option, held = name.replace("_", "-"), "features" if features else "recordings"
@@ -162,14 +163,14 @@ def command(run: Run, source: Path, **given: Any) -> None:
 
 def _import_sound(
     run: Run,
-    entries: list[Entry],
+    entries: DiskDict[Entry],
     provenance: Provenance,
     reading: Reading,
     rate: int | None,
     channel: int | None,
     min_pause: float | None,
 ) -> None:
-    target = rate or _first_rate(entries)
+    target = rate or _first_rate(entries.values())
 
     def work(part: list[Entry]) -> Batch:
         batch = []
@@ -201,15 +202,16 @@ def _import_sound(
         for level in reading.levels
     }
     schema = Schema(streams, keep=run.keep)
-    has_clips = any(entry.path and is_video(entry.path) for entry in entries)
-    check = _name_the_soundless if has_clips else None
-    run.write(schema, provenance, work, _batches(entries), len(entries), check)
+    tasks = _batches(entries.values())
+    run.write(schema, provenance, work, tasks, len(entries), _name_the_soundless, check_all=False)
 
 
-def _name_the_untranscribed(entries: list[Entry], source: Path) -> None:
-    lacking = [entry.id for entry in entries if entry.text is None and not entry.labels]
-    if 0 < len(lacking) < len(entries):
-        note(f"no transcript for {counted(len(lacking), 'utterance')}: {some_of(lacking)}")
+def _name_the_untranscribed(entries: DiskDict[Entry], source: Path) -> None:
+    def ids() -> Iterator[str]:
+        return (entry.id for entry in entries.values() if entry.text is None and not entry.labels)
+
+    if 0 < (lacking := sum(1 for _ in ids())) < len(entries):
+        note(f"no transcript for {counted(lacking, 'utterance')}: {some_of(ids())}")
     elif lacking and source.suffix.lower() in spreadsheet.SUFFIXES:
         note(f"no column of {source} is headed text; --column text=HEADING names another")
     elif lacking and source.is_dir():
@@ -226,7 +228,7 @@ def _name_the_soundless(batch: Batch) -> None:
             utterance.problem = ""
 
 
-def _first_rate(entries: list[Entry]) -> int:
+def _first_rate(entries: Iterable[Entry]) -> int:
     for entry in entries:
         with suppress(AsrkitError), Loader(None) as loader:  # a fault is reported in its turn
             if not entry.problem and (rate := loader.rate(entry)):
@@ -234,9 +236,10 @@ def _first_rate(entries: list[Entry]) -> int:
     return _USUAL_RATE
 
 
-def _batches(entries: list[Entry]) -> Iterator[list[Entry]]:
-    start, seconds = 0, 0.0
-    for stop, entry in enumerate(entries, 1):
+def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    batch, seconds = [], 0.0
+    for entry in entries:
+        batch.append(entry)
         if entry.end:
             seconds += entry.end - entry.start
         elif entry.command or entry.offset:
@@ -244,6 +247,8 @@ def _batches(entries: list[Entry]) -> Iterator[list[Entry]]:
         elif entry.path:
             with suppress(OSError):
                 seconds += entry.path.stat().st_size / _BYTES_PER_SECOND
-        if seconds >= BATCH_SECONDS or stop in (start + BATCH_ROWS, len(entries)):
-            yield entries[start:stop]
-            start, seconds = stop, 0.0
+        if seconds >= BATCH_SECONDS or len(batch) == BATCH_ROWS:
+            yield batch
+            batch, seconds = [], 0.0
+    if batch:
+        yield batch

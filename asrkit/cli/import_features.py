@@ -1,5 +1,6 @@
 """`asrkit import` of Kaldi feature matrices."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -14,12 +15,14 @@ from asrkit.corpus.audio import MAX_SECONDS
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.loading import origin, utterance_of
 from asrkit.errors import AsrkitError
+from asrkit.parallel import in_lists
+from asrkit.scratch import DiskDict
 from asrkit.utterance import Batch
 
 _BATCH_ROWS = 32  # the lengths are not known before the matrices are read
 
 
-def are_features(entries: list[Entry]) -> bool:
+def are_features(entries: Iterable[Entry]) -> bool:
     """Whether the first entry that can be read is a matrix."""
     for entry in entries:
         if entry.path:
@@ -29,10 +32,10 @@ def are_features(entries: list[Entry]) -> bool:
 
 
 def import_features(
-    run: Run, entries: list[Entry], provenance: Provenance, frame_shift: float
+    run: Run, entries: DiskDict[Entry], provenance: Provenance, frame_shift: float
 ) -> None:
     """Store the matrices as they are. `frame_shift` is in ms."""
-    dims = _first_width(entries)
+    dims = _first_width(entries.values())
     analysis = {"kind": "kaldi", "dims": dims, "frame_shift": frame_shift}
     stream = Stream(1000 / frame_shift, FrontEnd(analysis), (dims,))
 
@@ -54,11 +57,11 @@ def import_features(
                 utterance.problem = str(error)
         return batch
 
-    tasks = (entries[i : i + _BATCH_ROWS] for i in range(0, len(entries), _BATCH_ROWS))
+    tasks = in_lists(entries.values(), _BATCH_ROWS)
     run.write(Schema({"features": stream}, keep=run.keep), provenance, work, tasks, len(entries))
 
 
-def _first_width(entries: list[Entry]) -> int:
+def _first_width(entries: Iterable[Entry]) -> int:
     for entry in entries:
         with suppress(AsrkitError):  # reported in its turn
             return int(_matrix(entry).shape[1])

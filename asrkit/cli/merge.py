@@ -20,7 +20,7 @@ from asrkit.utterance import Batch
 
 @dataclass(frozen=True)
 class _Part:
-    archive: Archive
+    archive: int  # its place among the inputs
     rows: range
 
     def __len__(self) -> int:
@@ -48,7 +48,7 @@ def command(run: Run, sources: tuple[Path | None, ...]) -> None:
         new_ids, twins = _new_ids(archives), _Twins(archives)
 
         def work(part: _Part) -> Batch:
-            batch = part.archive.read(part.rows, part.archive.schema.streams)
+            batch = archives[part.archive].read(part.rows, archives[0].schema.streams)
             for row, utterance in zip(part.rows, batch, strict=True):
                 utterance.id = new_ids.get((part.archive, row), utterance.id)
             return batch
@@ -59,18 +59,18 @@ def command(run: Run, sources: tuple[Path | None, ...]) -> None:
             tuple(sorted({name for archive in archives for name in archive.schema.keep})),
         )
         inputs = {f"input {i}": archive.provenance for i, archive in enumerate(archives, 1)}
-        tasks = (_Part(archive, rows) for archive in archives for rows in archive.batches())
+        tasks = (_Part(i, rows) for i, archive in enumerate(archives) for rows in archive.batches())
         total = sum(map(len, archives))
         run.write(schema, run.provenance(None, **inputs), work, tasks, total, twins.check)
 
 
-def _new_ids(archives: list[Archive]) -> dict[tuple[Archive, int], str]:
+def _new_ids(archives: list[Archive]) -> dict[tuple[int, int], str]:
     """By archive and row, a free id for each noisy utterance that shares its own."""
     uses = Counter(u.id for archive in archives for u in archive.utterances())
     taken = {key for key, number in uses.items() if number == 1}
     shared = [
-        ((archive, row), utterance)
-        for archive in archives
+        ((number, row), utterance)
+        for number, archive in enumerate(archives)
         for row, utterance in enumerate(archive.utterances())
         if utterance.id not in taken
     ]

@@ -151,14 +151,19 @@ class Run:
         tasks: Iterable[Task],
         total: int,
         check: Callable[[Batch], None] | None = None,
+        *,
+        check_all: bool = True,
     ) -> None:
-        """Write the batches that `work` makes. `check` sees each in order, before it is counted."""
+        """Write the batches that `work` makes.
 
-        checked = check is not None  # what `check` holds need not travel to workers
+        `check` sees each in order, before it is counted; without `check_all`, only those that have
+        an unusable utterance.
+        """
+        check_all &= check is not None
 
         def prepare(task: Task) -> Batch | Packed:
             batch = work(task)
-            if checked or len(usable(batch)) < len(batch):
+            if check_all or len(usable(batch)) < len(batch):
                 return with_only(batch, schema.streams)
             return pack(batch, schema)
 

@@ -92,7 +92,8 @@ def score_systems(
     lines = numbered_lines(map_path) if map_path else ()
     mapping = [(f"{map_path}, line {number}", line.split()) for number, line in lines]
     texts = {i: path for i, path in enumerate(sources) if ref and path and _is_text(path)}
-    scorer = Scorer(read_table(ref) if ref else None, present_only, unit, mapping, ignore, detailed)
+    references = dict(read_table(ref).items()) if ref else None
+    scorer = Scorer(references, present_only, unit, mapping, ignore, detailed)
     scorer.allowed = acceptor(read_grammar(grammar)) if grammar else None
     scorer.remembers = bool(texts)
 
@@ -102,7 +103,9 @@ def score_systems(
             with open_archive(source) as archive:
                 scored[i] = scorer(archived_hypotheses(run, archive))
     for i, path in texts.items():
-        scored[i] = scorer(listed_hypotheses(run, path, read_table(path), scorer.known))
+        scored[i] = scorer(
+            listed_hypotheses(run, path, dict(read_table(path).items()), scorer.known)
+        )
     if map_path and not scorer.has_mapped:
         note(f"{map_path} changed nothing: none of its FROM labels occurs")
 

@@ -5,7 +5,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -138,13 +137,15 @@ def _entries(paths: tuple[Path, ...]) -> list[Entry]:
         entry
         for path in dict.fromkeys(paths)
         for entry in (
-            list_entries(path) if path.is_dir() else [Entry(path_id(Path(path.name)), path)]
+            list_entries(path).values()
+            if path.is_dir()
+            else [Entry(path_id(Path(path.name)), path)]
         )
     ]
     for suffixed in (False, True):
         uses = Counter(entry.id for entry in entries)
         entries = [
-            replace(entry, id=path_id(entry.path) + entry.path.suffix * suffixed)
+            entry._replace(id=path_id(entry.path) + entry.path.suffix * suffixed)
             if entry.path and uses[entry.id] > 1
             else entry
             for entry in entries

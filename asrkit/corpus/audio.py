@@ -42,17 +42,16 @@ _MALFORMED = 3  # libsndfile's code for a damaged file in a format that it knows
 _UNKNOWN_SIZE = 0x7F000000  # and above: what programs writing to a pipe put in the header
 
 
-def audio_files(folder: Path) -> list[Path]:
+def audio_files(folder: Path) -> Iterator[Path]:
     """The recordings under a folder, sorted, without hidden files such as macOS's ``._x.wav``."""
-    found: list[Path] = []
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
+    for name in sorted(os.listdir(folder)):  # noqa: PTH208 (names take less memory than paths)
+        if name.startswith("."):
             continue
-        if not path.is_dir():
-            found += [path] if path.suffix.lower() in SUFFIXES else []
+        if not (path := folder / name).is_dir():
+            if path.suffix.lower() in SUFFIXES:
+                yield path
         elif not folder.resolve().is_relative_to(path.resolve()):  # a link upwards would loop
-            found += audio_files(path)
-    return found
+            yield from audio_files(path)
 
 
 class Sound(NamedTuple):

@@ -1,9 +1,9 @@
 """An utterance as a corpus lists it, before its recording is opened."""
 
 import shlex
-from dataclasses import dataclass, replace
 from os.path import exists, isabs, isfile  # unlike Path's, these bear any name in a table
 from pathlib import Path
+from typing import NamedTuple
 
 from asrkit.corpus.audio import VIDEO_SUFFIXES
 from asrkit.corpus.labels import LabelFile
@@ -11,8 +11,7 @@ from asrkit.errors import AsrkitError
 from asrkit.parallel import is_remote
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     """Where an utterance's audio or features are, and what is known about it."""
 
     id: str
@@ -33,8 +32,7 @@ class Entry:
         """This entry as another process, in another folder, must be given it."""
         if not is_remote():
             return self
-        return replace(
-            self,
+        return self._replace(
             path=self.path and self.path.absolute(),
             video=self.video and self.video.absolute(),
             labels=tuple(file._replace(path=file.path.absolute()) for file in self.labels),

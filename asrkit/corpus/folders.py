@@ -1,13 +1,14 @@
 """Listing the utterances of a folder of recordings, each with its own transcript files."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from os.path import isfile
 from pathlib import Path
 
 from asrkit.corpus.entry import Entry, is_video
 from asrkit.corpus.labels import SUFFIXES, LabelFile, read_master_labels
 from asrkit.errors import AsrkitError
+from asrkit.scratch import DiskDict
 from asrkit.text import as_id
 
 
@@ -17,24 +18,28 @@ def path_id(path: Path) -> str:
     return as_id(name.encode(errors="replace").decode())  # file names need not be Unicode
 
 
-def file_entries(paths: list[Path], root: Path) -> list[Entry]:
+def file_entries(paths: Iterable[Path], root: Path) -> Iterator[Entry]:
     """Ids are paths below `root`. A video of the same name may lie beside a recording."""
-    entries: dict[str, Entry] = {}
-    for path in sorted(paths, key=is_video):
+    entries = DiskDict[Entry]()
+    for path in paths:
         key = path_id(path.relative_to(root))
-        if not ((twin := entries.get(key)) and twin.path):
-            entries[key] = Entry(key, path)
-        elif twin.video or is_video(twin.path) or not is_video(path):
-            raise AsrkitError(f"{twin.path} and {path} would share the id {key}. Rename one.")
-        else:
-            entries[key] = replace(twin, video=path)
-    return list(entries.values())
+        if entries.add(key, Entry(key, path)):
+            continue
+        twin = entries.get(key)
+        assert twin and twin.path
+        if twin.video or is_video(twin.path) == is_video(path):
+            other = twin.video if twin.video and is_video(path) else twin.path
+            raise AsrkitError(f"{other} and {path} would share the id {key}. Rename one.")
+        sound, video = sorted([twin.path, path], key=is_video)
+        entries.update(key, Entry(key, sound, video=video))
+    return entries.values()
 
 
-def with_labels(entries: list[Entry], root: Path, labels: Path | None) -> list[Entry]:
+def with_labels(entries: Iterable[Entry], root: Path, labels: Path | None) -> Iterator[Entry]:
     """Add the label files that lie beside the recordings, in the folder `labels`, or in an MLF."""
     if labels is None:
-        return [replace(e, labels=_label_files(e.path)) if e.path else e for e in entries]
+        yield from (e._replace(labels=_label_files(e.path)) if e.path else e for e in entries)
+        return
     named: dict[str, tuple[LabelFile, ...]]
     if labels.is_dir():
         paths = (path for path in labels.rglob("*") if path.suffix.lower() in SUFFIXES)
@@ -43,17 +48,16 @@ def with_labels(entries: list[Entry], root: Path, labels: Path | None) -> list[E
         named = {name: (file,) for name, file in read_master_labels(labels).items()}
     find = matcher(named, str(labels))
     owners: dict[str, str] = {}
-    labelled = []
+    top, first = as_id(root.resolve().name), ""
     for entry in entries:
-        name = find(f"{as_id(root.resolve().name)}/{entry.id}")
+        name, first = find(f"{top}/{entry.id}"), first or entry.id
         if name and owners.setdefault(name, entry.id) != entry.id:
             raise AsrkitError(
                 f"{name} in {labels} fits both {owners[name]} and {entry.id}. Add their folders."
             )
-        labelled.append(replace(entry, labels=named[name]) if name else entry)
-    if entries and not owners:
-        raise AsrkitError(f"nothing in {labels} is named like {entries[0].id}. Check --labels.")
-    return labelled
+        yield entry._replace(labels=named[name]) if name else entry
+    if first and not owners:
+        raise AsrkitError(f"nothing in {labels} is named like {first}. Check --labels.")
 
 
 def matcher(names: Iterable[str], where: str) -> Callable[[str], str | None]:
@@ -81,6 +85,8 @@ def _endings(path: str) -> list[str]:
 
 
 def _label_files(path: Path) -> tuple[LabelFile, ...]:
-    choices = ((path.with_suffix(suffix), path.with_suffix(suffix.upper())) for suffix in SUFFIXES)
-    found = (next(filter(Path.is_file, pair), None) for pair in choices)
-    return tuple(LabelFile(file) for file in found if file)
+    stem = str(path).removesuffix(
+        path.suffix
+    )  # a Path for each guess would cost more than its test
+    found = (next(filter(isfile, (stem + x, stem + x.upper())), None) for x in SUFFIXES)
+    return tuple(LabelFile(Path(file)) for file in found if file)

@@ -2,12 +2,14 @@
 
 import math
 import re
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from asrkit.corpus.ark_reading import ark_offsets
 from asrkit.corpus.entry import Entry, find_listed
 from asrkit.errors import AsrkitError, some_of
+from asrkit.scratch import DiskDict
 from asrkit.text import as_id, read_table
 
 LISTS = ("wav.scp", "video.scp", "feats.scp")  # a directory is read by the first that it has
@@ -15,44 +17,51 @@ _IN_ARK = re.compile(r"(.+):([0-9]{1,18})(?:\[([0-9:,]*)\])?")
 _RANGE = re.compile(r"([0-9]{1,18}):([0-9]{1,18})|:?")
 
 
-def kaldi_entries(listing: Path, recordings: Path | None, *, allow_commands: bool) -> list[Entry]:
+def kaldi_entries(
+    listing: Path, recordings: Path | None, *, allow_commands: bool
+) -> Iterator[Entry]:
     """The utterances of a script file or ark, with what the tables beside it say of them."""
     folder = listing.parent
+    keys: dict[str, int] | DiskDict[str] | _Recordings
+    entry_of: Callable[[str], Entry]
     if listing.suffix.lower() == ".ark":
-        entries = [Entry(key, listing, offset=at) for key, at in ark_offsets(listing).items()]
+        keys = offsets = ark_offsets(listing)
+        entry_of = lambda key: Entry(key, listing, offset=offsets[key])  # noqa: E731
     elif listing.name in ("wav.scp", "video.scp"):
         tables = _Recordings(folder, recordings, allow_commands)
-        entries, listing = tables.entries(), tables.listing
+        keys, entry_of, listing = tables, tables.entry, tables.listing
     else:
-        entries = []
-        for key, value in read_table(listing).items():
-            try:
-                entries.append(_recording(key, value, listing, recordings, allow_commands))
-            except AsrkitError as error:
-                entries.append(Entry(key, problem=str(error)))
+        keys = lines = read_table(listing)
+        entry_of = lambda key: _recording(  # noqa: E731
+            key, lines.get(key) or "", listing, recordings, allow_commands
+        )
 
     texts, speakers = _table(folder / "text"), _table(folder / "utt2spk")
-    listed = dict.fromkeys(entry.id for entry in entries)
-    if listed and texts and texts.keys().isdisjoint(listed):
+
+    def described(entry: Entry) -> Entry:
+        text, speaker = texts.get(entry.id), speakers.get(entry.id) or ""
+        return entry._replace(text=text and " ".join(text.split()), speaker=as_id(speaker))
+
+    listed = transcribed = 0
+    for key in keys:
+        try:
+            entry = described(entry_of(key))
+        except AsrkitError as error:
+            entry = described(Entry(key, problem=str(error)))
+        listed, transcribed = listed + 1, transcribed + (entry.text is not None)
+        yield entry
+    if listed and texts and not transcribed:
         raise AsrkitError(
             f"no id in {folder / 'text'} ({some_of(texts, 2)}) is in {listing} "
-            f"({some_of(listed, 2)}). Start each line with its utterance's id."
+            f"({some_of(keys, 2)}). Start each line with its utterance's id."
         )
-    if listing.name in (*LISTS, "segments"):  # any other list may be of a part
+    if transcribed < len(texts) and listing.name in (*LISTS, "segments"):  # others may be a part
         problem = f"it is in text but not in {listing}. Add it, or remove its text."
-        entries += [Entry(key, problem=problem) for key in texts if key not in listed]
-    return [
-        replace(
-            entry,
-            text=" ".join(texts[entry.id].split()) if entry.id in texts else None,
-            speaker=as_id(speakers.get(entry.id, "")),
-        )
-        for entry in entries
-    ]
+        yield from (described(Entry(key, problem=problem)) for key in texts if key not in keys)
 
 
-def _table(path: Path) -> dict[str, str]:
-    return read_table(path) if path.is_file() else {}
+def _table(path: Path) -> DiskDict[str]:
+    return read_table(path) if path.is_file() else DiskDict()
 
 
 class _Recordings:
@@ -65,39 +74,40 @@ class _Recordings:
         )
         if not self._segments and (folder / "segments").is_file():
             raise AsrkitError(f"{folder / 'segments'} is empty. Write it again, or remove it.")
-        self.listing = folder / ("segments" if self._segments else "wav.scp")
+        self._wav_scp = folder / "wav.scp"
+        self.listing = folder / "segments" if self._segments else self._wav_scp
 
-    def entries(self) -> list[Entry]:
-        entries = []
-        for key in self._segments or self._videos | self._sounds:
-            try:
-                entries.append(self._entry(key))
-            except AsrkitError as error:
-                entries.append(Entry(key, problem=str(error)))
-        return entries
+    def __iter__(self) -> Iterator[str]:
+        silent = (key for key in self._videos if key not in self._sounds)
+        return iter(self._segments or chain(self._sounds, silent))
 
-    def _entry(self, key: str) -> Entry:
+    def __contains__(self, key: str) -> bool:
+        tables = [self._segments] if self._segments else [self._sounds, self._videos]
+        return any(key in table for table in tables)
+
+    def entry(self, key: str) -> Entry:
         recording, start, end = self._segment(key) if self._segments else (key, 0, None)
         video = None
-        if picture := self._videos.get(key, self._videos.get(recording)):
+        if picture := self._videos.get(key if key in self._videos else recording):
             video = find_listed(picture, self._folder / "video.scp", self._recordings)
             if recording not in self._sounds:
                 return Entry(key, video, start=start, end=end)
-        value, listing = self._sounds.get(recording, ""), self._folder / "wav.scp"
-        whole = _recording(recording, value, listing, self._recordings, self._allow_commands)
+        value = self._sounds.get(recording) or ""
+        whole = _recording(recording, value, self._wav_scp, self._recordings, self._allow_commands)
         # A segment's own video starts with it; its recording's starts with the recording.
         video_start = start * (key not in self._videos)
-        return replace(whole, id=key, start=start, end=end, video=video, video_start=video_start)
+        return whole._replace(id=key, start=start, end=end, video=video, video_start=video_start)
 
     def _segment(self, key: str) -> tuple[str, float, float | None]:
+        line = self._segments.get(key) or ""
         try:
-            recording, *times = self._segments[key].split()
+            recording, *times = line.split()
             start, end = map(float, times)
         except ValueError:
             start = end = math.nan
         if not (0 <= start < math.inf and (end == -1 or start < end < math.inf)):
             raise AsrkitError(
-                f"{self.listing} gives {self._segments[key]!r}. Write RECORDING START END in "
+                f"{self.listing} gives {line!r}. Write RECORDING START END in "
                 "seconds, or -1 for the end."
             )
         return as_id(recording), start, None if end == -1 else end

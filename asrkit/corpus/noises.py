@@ -50,7 +50,7 @@ def _name(spec: str) -> str:
 
 
 def _files(path: Path) -> list[Path]:
-    return audio_files(path) if path.is_dir() else [path]
+    return [*audio_files(path)] if path.is_dir() else [path]
 
 
 def _recorded(path: Path, rate: int) -> NoiseSource:

@@ -1,7 +1,8 @@
 """Telling what kind of corpus a path holds, and listing its utterances."""
 
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from asrkit.corpus import kaldi_lists, sphinx, spreadsheet
@@ -9,6 +10,7 @@ from asrkit.corpus.audio import audio_files
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.folders import file_entries, with_labels
 from asrkit.errors import AsrkitError
+from asrkit.scratch import DiskDict
 
 SYNTHETIC_MARKER = "synthetic"  # a file by which an exported folder keeps that label
 _KALDI_TABLES = ("video.scp", "segments", "text", "utt2spk")
@@ -26,26 +28,30 @@ class Layout:
     allow_commands: bool = False
 
 
-def list_entries(source: Path, layout: Layout | None = None) -> list[Entry]:
-    """The utterances of any supported source, sorted by id."""
+def list_entries(source: Path, layout: Layout | None = None) -> DiskDict[Entry]:
+    """The utterances of any supported source, by id, as workers can be given them."""
     layout = layout or Layout()
     for path in (source, layout.labels):
         if path and not path.exists():
             raise AsrkitError(f"{path} does not exist. Check the path.")
     if layout.recordings and not layout.recordings.is_dir():
         raise AsrkitError(f"{layout.recordings} is not a folder. Correct --recordings.")
-    if not (entries := _unsorted(source, layout)):
+    entries = DiskDict[Entry]()
+    for entry in _unsorted(source, layout):
+        if pattern := layout.speaker_pattern:
+            entry = entry._replace(speaker=_speaker(entry.id, pattern))
+        is_new = entries.add(entry.id, entry.for_workers())
+        assert is_new, "each kind of source refuses a repeated id"
+    if not entries:
         raise AsrkitError(
             f"{source} has no recordings. Give a folder of audio, a Kaldi data directory, a table "
             "or a file."
         )
-    if pattern := layout.speaker_pattern:
-        entries = [replace(entry, speaker=_speaker(entry.id, pattern)) for entry in entries]
-    return sorted(entries, key=lambda entry: entry.id)
+    return entries
 
 
-def files_read(source: Path, entries: list[Entry]) -> list[Path]:
-    """The recordings, their label files, and the lists that name them."""
+def files_read(source: Path, entries: Iterable[Entry]) -> Iterator[Path]:
+    """The recordings, their label files, and the lists that name them; some more than once."""
     folder = source if source.is_dir() else source.parent
     lists = [
         source,
@@ -53,16 +59,12 @@ def files_read(source: Path, entries: list[Entry]) -> list[Path]:
         source.parent / f"{source.stem}.transcription",
     ]
     lists += [folder / name for name in (*kaldi_lists.LISTS, *_KALDI_TABLES)]
-    named = (
-        path
-        for entry in entries
-        for path in (entry.path, entry.video, *(file.path for file in entry.labels))
-        if path
-    )
-    return list(dict.fromkeys([*filter(Path.is_file, lists), *named]))
+    yield from filter(Path.is_file, lists)
+    for entry in entries:
+        yield from filter(None, (entry.path, entry.video, *(file.path for file in entry.labels)))
 
 
-def _unsorted(source: Path, layout: Layout) -> list[Entry]:
+def _unsorted(source: Path, layout: Layout) -> Iterable[Entry]:
     source = next(filter(Path.is_file, (source / name for name in kaldi_lists.LISTS)), source)
     suffix = "" if source.is_dir() else source.suffix.lower()
     if suffix in _WORKBOOKS:

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 from asrkit.corpus.audio import audio_files
@@ -35,7 +34,7 @@ def sphinx_entries(transcription: Path, recordings: Path | None) -> list[Entry]:
         found = find(name)
         # A file of the same name in another speaker's folder is not this one.
         if found and (f"/{found}".endswith(f"/{name}") or name.endswith(f"/{found}")):
-            entries[key] = replace(files[found], id=key, text=text)
+            entries[key] = files[found]._replace(id=key, text=text)
         else:
             problem = f"{recordings} has no recording {name}. Name its folder with --recordings."
             entries[key] = Entry(key, text=text, problem=problem)

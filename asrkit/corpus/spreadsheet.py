@@ -1,18 +1,18 @@
 """Listing the utterances of a CSV or TSV file, as spreadsheets and Common Voice write them."""
 
 import csv
-import io
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from asrkit.corpus.audio import SUFFIXES as AUDIO_SUFFIXES
 from asrkit.corpus.entry import Entry, find_listed
 from asrkit.corpus.folders import path_id
 from asrkit.errors import AsrkitError
-from asrkit.text import as_id, read_text, word_key
+from asrkit.scratch import DiskDict
+from asrkit.text import as_id, read_lines, word_key
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 # The headings of each column, best first, without case, spaces or punctuation.
@@ -36,14 +36,12 @@ _MAX_TITLE_LINES = 100
 _MAX_HEADER = 100_000  # characters; the csv module refuses a cell not much longer
 
 
-def table_entries(path: Path, recordings: Path | None, named: dict[str, str]) -> list[Entry]:
+def table_entries(path: Path, recordings: Path | None, named: dict[str, str]) -> Iterator[Entry]:
     """An utterance for each row below the headings. `named` gives some columns' headings."""
     table = _Table(path, named)
-    rows = list(table.rows())
-    names = _file_ids([row.get("audio") or row.get("video", "") for _, row in rows], path.parent)
-    entries: dict[str, Entry] = {}
-    for (number, row), name in zip(rows, names, strict=True):
-        where = f"{path}, line {number}"
+    file_id, taken = _namer((row for _, row in table.rows()), path.parent), DiskDict[None]()
+    for number, row in table.rows():
+        where, name = f"{path}, line {number}", file_id(row)
         start, end, duration = (table.seconds(row, column, where) for column in _TIMES)
         if end is None and start is not None and duration is not None:
             end = start + duration
@@ -53,7 +51,7 @@ def table_entries(path: Path, recordings: Path | None, named: dict[str, str]) ->
             name += f"-{round(1000 * (start or 0)):08}"
         if not (key := as_id(row.get("id", "")) or name):
             raise AsrkitError(f"{where}: no recording is named. Add it, or remove the row.")
-        if key in entries:
+        if not taken.add(key, None):
             raise AsrkitError(
                 f"{where}: id {key} appears twice. Keep one row, or give each its own in a "
                 "column headed id."
@@ -66,35 +64,45 @@ def table_entries(path: Path, recordings: Path | None, named: dict[str, str]) ->
             ]
             if not files:
                 raise AsrkitError(f"{where} gives no file. Add its path.")
-            entry = replace(entry, path=files[0])
+            entry = entry._replace(path=files[0])
             if files[-1] != files[0]:
-                entry = replace(entry, video=files[1], video_start=entry.start)
+                entry = entry._replace(video=files[1], video_start=entry.start)
         except AsrkitError as error:
-            entry = replace(entry, problem=str(error))
-        entries[key] = entry
-    return list(entries.values())
+            entry = entry._replace(problem=str(error))
+        yield entry
 
 
-def _file_ids(values: list[str], folder: Path) -> list[str]:
-    """Paths below the table's folder or, for those outside it, below the one that they share."""
-    folder = folder.resolve()
-    paths = [Path(os.path.normpath(folder / value.replace("\\", "/"))) for value in values]
-    outside = [path.parent for path in paths if not path.is_relative_to(folder)]
-    shared = os.path.commonpath(outside) if outside else ""
-    below = (p.relative_to(folder if p.is_relative_to(folder) else shared) for p in paths)
-    return [path_id(path) if value else "" for path, value in zip(below, values, strict=True)]
+def _namer(rows: Iterable[dict[str, str]], folder: Path) -> Callable[[dict[str, str]], str]:
+    """Names a row by its path below the table's folder, or below that which those outside share."""
+    home = os.path.join(folder.resolve(), "")  # noqa: PTH118
+
+    def place(row: dict[str, str]) -> str:
+        value = (row.get("audio") or row.get("video", "")).replace("\\", "/")
+        return value and os.path.normpath(os.path.join(home, value))  # noqa: PTH118
+
+    shared = ""
+    for path in filter(None, map(place, rows)):
+        if not (path.startswith(home) or (shared and path.startswith(shared))):
+            parent = os.path.dirname(path)  # noqa: PTH120
+            shared = os.path.commonpath([shared or parent, parent]).removesuffix("/") + "/"
+
+    def name(row: dict[str, str]) -> str:
+        path = place(row)
+        return path and path_id(Path(path.removeprefix(home if path.startswith(home) else shared)))
+
+    return name
 
 
 def _plain(heading: str) -> str:
-    return re.sub(r"[\W_]", "", word_key(heading))
+    return re.sub(r"[\W_]", "", word_key.__wrapped__(heading))  # cells would flood its cache
 
 
 class _Table:
     """The first line that has a heading for the recordings tells the delimiter and the columns."""
 
     def __init__(self, path: Path, named: dict[str, str]) -> None:
-        self._path, self._lines = path, read_text(path).split("\n")
-        for top, line in enumerate(self._lines[:_MAX_TITLE_LINES]):
+        self._path = path
+        for top, line in enumerate(islice(self._lines(0), _MAX_TITLE_LINES)):
             for delimiter in sorted("\t;,|", key=line.count, reverse=True):
                 self._top, self._delimiter = top, delimiter
                 self._headings = list(map(_plain, self._split(line)))
@@ -107,6 +115,9 @@ class _Table:
             f"{path} has no column headed {named.get('audio', 'path, audio, file or video')}. Add "
             "a row of headings such as `path,text,speaker`, or pass --column audio=HEADING."
         )
+
+    def _lines(self, start: int) -> Iterator[str]:
+        return (line.removesuffix("\n") for line in islice(read_lines(self._path), start, None))
 
     def _split(self, line: str) -> list[str]:
         return next(
@@ -123,7 +134,7 @@ class _Table:
         """A line such as "Recordings" or "Audio, March" above the real headings."""
         if len(self._columns) > 1:
             return False
-        below = (x for x in self._lines[self._top + 1 :] if x.strip(f' "{self._delimiter}'))
+        below = (x for x in self._lines(self._top + 1) if x.strip(f' "{self._delimiter}'))
         following = next(below, "").lower()
         return not any(suffix in following for suffix in AUDIO_SUFFIXES)
 
@@ -147,18 +158,20 @@ class _Table:
                     f"{self._path}, line {number}: more cells than headings. Put quotes around a "
                     f"cell that holds {self._delimiter!r}."
                 )
-            if any(cells) and list(map(_plain, cells)) != self._headings:
+            pairs = zip(map(_plain, cells), self._headings, strict=False)
+            if any(cells) and not (len(cells) == width and all(x == y for x, y in pairs)):
                 cells += [""] * width
                 yield number, {name: cells[i] for name, i in self._columns.items()}
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
-        body, first, mark = self._lines[self._top + 1 :], self._top + 2, self._delimiter
-        if mark in "\t|" and all(x.count(mark) == len(self._headings) - 1 for x in body if x):
+        body, first, mark = self._lines(self._top + 1), self._top + 2, self._delimiter
+        marks = (line.count(mark) for line in self._lines(self._top + 1) if line)
+        if mark in "\t|" and all(count == len(self._headings) - 1 for count in marks):
             # Common Voice quotes nothing, so a quotation mark there may well stay unclosed.
             for number, line in enumerate(body, first):
                 yield number, list(map(_unquoted, line.split(mark)))
             return
-        text = io.StringIO("\n".join(line.rstrip(" ") for line in body))
+        text = (line.rstrip(" ") + "\n" for line in body)
         reader = csv.reader(text, delimiter=mark, skipinitialspace=True, strict=True)
         number = first
         try:

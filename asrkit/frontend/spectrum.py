@@ -139,7 +139,7 @@ def _band_powers(frames: Array, spectrum: Spectrum) -> Array:
 
 @cache
 def _band_groups(spectrum: Spectrum) -> list[tuple[slice, slice, Array]]:
-    """The blocks of `mel_weights` that are not zero: rows, bands, and weights that undo the norm."""
+    """The non-zero blocks of `mel_weights`: rows, bands, and weights that undo the FFT's norm."""
     weights, groups = mel_weights(spectrum) * np.float32(spectrum.fft_size**2), []
     for stop in range(spectrum.bands, 0, -_GROUP_BANDS):
         bands = slice(max(0, stop - _GROUP_BANDS), stop)
