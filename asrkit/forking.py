@@ -19,6 +19,7 @@ from typing import Any
 
 from asrkit.errors import AsrkitError
 
+_KEPT_BYTES = 32 << 20  # a file keeps its pages for the next task, but not a long recording's
 _work: Callable[[Any], Any]  # set in each worker
 
 
@@ -96,4 +97,7 @@ def _put(value: Any, file: int) -> None:
 def _take(file: int) -> Any:
     with open(file, "rb", closefd=False) as stream:
         stream.seek(0)
-        return pickle.load(stream)
+        value = pickle.load(stream)
+        if stream.tell() > _KEPT_BYTES:
+            os.ftruncate(file, 0)
+    return value

@@ -103,6 +103,13 @@ def _one_thread() -> AbstractContextManager[object]:
     return limit
 
 
+@contextmanager
+def threads(jobs: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool for local work whose steps depend on one another."""
+    with _one_thread(), ThreadPoolExecutor(jobs) as pool:
+        yield pool
+
+
 def ordered_map(
     work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int, *, local: bool = False
 ) -> Generator[Result, None, None]:

@@ -4,14 +4,13 @@ import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from asrkit.archive.files import OwnPosition, atomic_output, location, seekable_input
+from asrkit.archive.files import atomic_output, fork_safe, location, seekable_input
 from asrkit.errors import AsrkitError
 from asrkit.parallel import is_remote
 
@@ -76,9 +75,7 @@ def open_container(path: Path | str | None, kind: str | None = None) -> Iterator
             raise foreign
         with reading(name):
             # Streams are read once, in long runs, so a chunk cache would only add a copy.
-            root = stack.enter_context(
-                h5py.File(BufferedReader(OwnPosition(file)), "r", rdcc_nbytes=0)
-            )
+            root = stack.enter_context(h5py.File(fork_safe(file), "r", rdcc_nbytes=0))
             if str(root.attrs.get("format")) != "asrkit":
                 raise foreign
             if (version := root.attrs["version"]) > FORMAT_VERSION:

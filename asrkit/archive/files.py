@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,6 +32,7 @@ def seekable_input(path: Path | None) -> Iterator[IO[bytes]]:
             make = tempfile.NamedTemporaryFile if is_remote() else tempfile.TemporaryFile
             spool = stack.enter_context(make(prefix="asrkit-"))
             with _writing("the piped input to TMPDIR"):
+                _widen(file)
                 shutil.copyfileobj(file, spool, _COPY_BYTES)
                 spool.flush()
             file = spool
@@ -42,9 +43,21 @@ def seekable_input(path: Path | None) -> Iterator[IO[bytes]]:
         yield file
 
 
-class OwnPosition(io.RawIOBase):
-    """Reads an open file without its position, which forked workers would all share."""
+def _widen(pipe: IO[bytes]) -> None:
+    """A pipe of the usual 64 kB passes data at a third of the speed."""
+    if sys.platform == "linux":
+        import fcntl
 
+        with suppress(OSError):  # it is no pipe, or the user's quota is spent
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _COPY_BYTES)
+
+
+def fork_safe(file: IO[bytes]) -> IO[bytes]:
+    """A reader of an open file that keeps its own position, which forked workers would share."""
+    return io.BufferedReader(_OwnPosition(file)) if sys.platform == "linux" else file
+
+
+class _OwnPosition(io.RawIOBase):
     def __init__(self, file: IO[bytes]) -> None:
         self._descriptor, self._position = file.fileno(), 0
 
@@ -81,6 +94,7 @@ def atomic_output(path: Path | None) -> Iterator[IO[bytes]]:
                 yield spool
                 spool.seek(0)
                 with _writing(path or "standard output"):
+                    _widen(sink)
                     shutil.copyfileobj(spool, sink, _COPY_BYTES)
                     sink.flush()
     else:

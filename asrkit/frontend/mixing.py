@@ -66,7 +66,9 @@ def swinging(noise: Array, rng: np.random.Generator, *, decibels: float, hold: f
 
 def power(signal: Array) -> float:
     """Mean power without the DC offset."""
-    return float(signal.var(dtype=np.float64))
+    centred = signal.astype(np.float64)
+    centred -= centred.mean()
+    return float(centred @ centred) / len(centred)  # twice as fast as `var`
 
 
 def mix(speech: Array, noise: Array, snrs: list[float]) -> list[tuple[Array, float]]:

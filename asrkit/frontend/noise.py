@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from asrkit.arrays import Array
 
@@ -67,7 +67,8 @@ def tracked_noise(
 def _neighbourhood(rows: Array, radius: int, mode: Any) -> Array:
     """`rows` shifted by each lag up to `radius` either way, as a view: (lags, rows, bands)."""
     padded = np.pad(rows, ((radius, radius), (0, 0)), mode)
-    return sliding_window_view(padded, len(rows), axis=0).transpose(0, 2, 1)
+    strides = padded.strides[0], *padded.strides
+    return as_strided(padded, (2 * radius + 1, *rows.shape), strides, writeable=False)
 
 
 def blind_snr(levels: Array, noise_levels: Array) -> float:

@@ -1,6 +1,8 @@
 """Small feed-forward networks: trained with scikit-learn, and kept as plain arrays."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from asrkit.arrays import Array
-from asrkit.parallel import ordered_map
+from asrkit.parallel import threads
 
 LESSON_ROWS = 4096
 # Makes that many shuffled examples: float32 inputs, (examples, dims), and their targets.
@@ -67,26 +69,34 @@ def train_perceptron(
         random_state=seed,
     )
 
-    def study(task: tuple[Any, Lesson]) -> list[Array]:
-        replica, (inputs, targets) = task[0], task[1]()
+    def study(replica: Any, lesson: Future[tuple[Array, Array]]) -> list[Array]:
+        inputs, targets = lesson.result()
         replica.batch_size = min(_BATCH, len(inputs))
         replica.partial_fit(inputs, targets, **labels)
         return [*replica.coefs_, *replica.intercepts_]
 
-    lessons = iter(lessons)
-    average = [array.copy() for array in study((first, next(lessons)))]
-    replicas = [deepcopy(first) for _ in range(_REPLICAS)]
-    done = 1
-    while tasks := list(zip(replicas, islice(lessons, _REPLICAS), strict=False)):
-        done += len(tasks)
-        pace = min(1.0, len(tasks) / (_MEMORY * min(done, count)))
-        for running, *copies in zip(
-            average, *ordered_map(study, tasks, jobs, local=True), strict=True
-        ):
-            mean = np.sum(copies, axis=0) * np.float32((1 - _DECAY) / len(copies))
-            mean[np.abs(mean) < 1e-12] = 0  # a dead unit's weights would turn subnormal, and slow
-            for copy in copies:
-                copy[:] = mean
-            running += pace * (mean - running)
+    with threads(jobs) as pool:
+        # Lessons are made ahead, by whichever thread would otherwise wait for the average.
+        made = map(pool.submit, lessons)
+        ready = deque(islice(made, 1 + 2 * _REPLICAS))
+        average = [array.copy() for array in pool.submit(study, first, ready.popleft()).result()]
+        replicas = [deepcopy(first) for _ in range(_REPLICAS)]
+        done = 1
+        while ready:
+            studies = [pool.submit(study, x, ready.popleft()) for x in replicas[: len(ready)]]
+            ready.extend(islice(made, _REPLICAS))
+            done += len(studies)
+            pace = min(1.0, len(studies) / (_MEMORY * min(done, count)))
+            for running, *copies in zip(average, *(x.result() for x in studies), strict=True):
+                running += pace * (_merge(copies) - running)
     depth = len(hidden) + 1
     return Perceptron(tuple(map(np.vstack, zip(average[:depth], average[depth:], strict=True))))
+
+
+def _merge(copies: list[Array]) -> Array:
+    """Set the replicas' copies of some weights to their mean, a little shrunk, and return it."""
+    mean: Array = np.sum(copies, axis=0) * np.float32((1 - _DECAY) / len(copies))
+    mean[np.abs(mean) < 1e-12] = 0  # a dead unit's weights would turn subnormal, and slow
+    for copy in copies:
+        copy[:] = mean
+    return mean
