@@ -55,7 +55,7 @@ tune: $(installed)
 
 bench: $(VENV)/installed
 	@$(MAKE) -C benchmarks PYTHON=$(bin)/python $(recipe) \
-	  $(if $(KALDI),KALDI=$(call absolute,$(KALDI))) $(if $(PEER),PEER=$(call absolute,$(PEER)))
+	  $(if $(KALDI),KALDI=$(call absolute,$(KALDI)))
 
 test: $(VENV)/dev-installed
 	CORPORA=$(call absolute,$(CORPORA)) $(bin)/pytest -q

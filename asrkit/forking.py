@@ -19,6 +19,7 @@ from typing import Any
 
 from asrkit.errors import AsrkitError
 
+_STOPS = {signal.SIGINT, signal.SIGTERM}
 _KEPT_BYTES = 32 << 20  # a file keeps its pages for the next task, but not a long recording's
 _work: Callable[[Any], Any]  # set in each worker
 
@@ -55,6 +56,12 @@ def forked(
         stack.callback(gc.unfreeze)
         context, turns = multiprocessing.get_context("fork"), cycle(files)
         pool = stack.enter_context(ProcessPoolExecutor(jobs, context, _begin, (work,)))
+        # A signal that came in the midst of a fork would be lost, with a traceback.
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+        try:
+            pool.submit(int)  # the first task makes the workers
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
         def submit(task: Any) -> _Parcel:
             _put(task, file := next(turns))
@@ -73,6 +80,7 @@ def _begin(work: Callable[[Any], Any]) -> None:
     _work = work
     signal.signal(signal.SIGINT, lambda *_: None)  # the command stops its workers itself
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

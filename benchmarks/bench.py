@@ -7,19 +7,20 @@ from pathlib import Path
 
 import click
 from harness import Bench, quoted
+from kaldi import Kaldi
+from others import one_core_table, video_table
 from peers import peer_table
-from stages import stage_table, video_table
+from stages import stage_table
 
 _PATH = click.Path(resolve_path=True, path_type=Path)
-_TABLES = ("peers", "stages", "video")
+_TABLES = ("peers", "one-core", "video", "stages")
 
 
 @click.command(help=__doc__)
 @click.option("--asrkit", required=True)
 @click.option("--work", required=True, type=_PATH)
 @click.option("--lexicon", required=True, type=_PATH)
-@click.option("--peer", type=_PATH, help="The script that trains and times Kaldi's monophones.")
-@click.option("--kaldi", type=_PATH)
+@click.option("--kaldi", "prefix", type=_PATH, help="Where it is installed.")
 @click.option("--table", "tables", multiple=True, default=_TABLES, type=click.Choice(_TABLES))
 @click.option("--hours", multiple=True, default=[3.0, 30.0], type=float)
 @click.option("--only", multiple=True, help="A stage to time, with those that it needs.")
@@ -27,8 +28,7 @@ def main(
     asrkit: str,
     work: Path,
     lexicon: Path,
-    peer: Path | None,
-    kaldi: Path | None,
+    prefix: Path | None,
     tables: tuple[str, ...],
     hours: tuple[float, ...],
     only: tuple[str, ...],
@@ -38,13 +38,22 @@ def main(
     bench.run("featurize train.h5 -o train.mfcc.h5")
     bench.run("train-prior train.h5 --gaussians 0 -o prior.h5")
     bench.run(f"train-hmm train.mfcc.h5 --lexicon {quoted(lexicon)} -o am.h5")
+    bench.export("train.h5", "wav-train")
+    kaldi = None
+    if not prefix:
+        click.echo("Kaldi is left out: set KALDI, or install micromamba to fetch it.\n")
+    elif "peers" in tables or ("stages" in tables and not only):
+        kaldi = Kaldi(prefix, lexicon, work / "wav-train", work / "kaldi-train")
+        kaldi.features()
+        kaldi.train()
     if "peers" in tables:
-        click.echo("" if peer else "Kaldi was not timed: PEER names no script.\n")
-        click.echo(f"{peer_table(bench, lexicon, peer, kaldi)}\n")
-    if "stages" in tables:
-        click.echo(f"{stage_table(bench, lexicon, hours, only)}\n")
+        click.echo(f"{peer_table(bench, lexicon, kaldi, prefix)}\n")
+    if "one-core" in tables:
+        click.echo(f"{one_core_table(bench)}\n")
     if "video" in tables and (work / "grid/dev.h5").exists():
-        click.echo(video_table(Bench(asrkit, work / "grid")))
+        click.echo(f"{video_table(Bench(asrkit, work / 'grid'))}\n")
+    if "stages" in tables:
+        click.echo(stage_table(bench, lexicon, hours, only, kaldi, prefix))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,9 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +15,7 @@ from typing import NamedTuple
 import click
 
 CORES = 2
+_SAMPLE_SECONDS = 0.5
 _ENOUGH_SECONDS, _MOST_REPEATS = 1.5, 3  # a quick command is repeated, and its median taken
 
 
@@ -20,7 +23,7 @@ class Cost(NamedTuple):
     """What a command took."""
 
     seconds: float
-    megabytes: float  # the peak of its largest process
+    megabytes: float  # the peak of all its processes together
     output: str
 
 
@@ -31,28 +34,37 @@ class Bench:
     asrkit: str
     work: Path
 
-    def shell(self, command: str, cores: int = CORES) -> Cost:
-        """One run, confined to some cores where the system allows it."""
+    def shell(self, command: str, cores: int = CORES, output: str = "") -> Cost:
+        """One run, confined to some cores where the system allows it.
+
+        It is not charged for freeing an earlier `output`, nor for what earlier runs left unwritten.
+        """
+        if output:
+            (self.work / output).unlink(missing_ok=True)
+        os.sync()
         arguments = ["bash", "-o", "pipefail", "-c", command]
         if shutil.which("taskset"):
             allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
             arguments = ["taskset", "-c", allowed, *arguments]
         environment = os.environ | {"ASRKIT_JOBS": str(cores), "ASRKIT_QUIET": "1"}
-        with tempfile.TemporaryFile("w+") as output:
+        with tempfile.TemporaryFile("w+") as said:
             start = time.perf_counter()
-            process = subprocess.Popen(arguments, cwd=self.work, env=environment, stdout=output)
+            process = subprocess.Popen(arguments, cwd=self.work, env=environment, stdout=said)
+            ended, samples = threading.Event(), [0]
+            threading.Thread(target=_watch, args=(process.pid, ended, samples), daemon=True).start()
             _, process.returncode, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - start
+            ended.set()
             if process.returncode:
                 raise click.ClickException(f"{command} failed")
-            output.seek(0)
-            return Cost(seconds, usage.ru_maxrss / 1024, output.read())
+            said.seek(0)
+            return Cost(seconds, max(usage.ru_maxrss, *samples) / 1024, said.read())
 
-    def timed(self, command: str, cores: int = CORES) -> Cost:
+    def timed(self, command: str, cores: int = CORES, output: str = "") -> Cost:
         """The median of a few runs, or one if it is long."""
-        costs = [self.shell(command, cores)]
+        costs = [self.shell(command, cores, output)]
         while len(costs) < _MOST_REPEATS and costs[0].seconds < _ENOUGH_SECONDS:
-            costs.append(self.shell(command, cores))
+            costs.append(self.shell(command, cores, output))
         return sorted(costs)[len(costs) // 2]
 
     def command(self, stages: str) -> str:
@@ -63,14 +75,31 @@ class Bench:
         """The output of some stages, untimed."""
         return self.shell(self.command(stages)).output
 
+    def cost(self, stages: str, cores: int = CORES) -> Cost:
+        """One run of some stages, of which the last may end in -o."""
+        return self.shell(self.command(stages), cores, stages.partition(" -o ")[2])
+
     def seconds(self, stages: str, cores: int = CORES) -> float:
         """The wall time of some stages."""
-        return self.timed(self.command(stages), cores).seconds
+        return self.timed(self.command(stages), cores, stages.partition(" -o ")[2]).seconds
 
     def export(self, archive: str, folder: str) -> None:
         """Write an archive as a Kaldi data directory."""
         shutil.rmtree(self.work / folder, ignore_errors=True)
         self.run(f"export {archive} --format kaldi -o {folder}")
+
+
+def _watch(process: int, ended: threading.Event, samples: list[int]) -> None:
+    while not ended.wait(_SAMPLE_SECONDS):
+        with suppress(OSError, IndexError):  # one has just ended, or the system is not Linux
+            samples.append(_kilobytes(process))
+
+
+def _kilobytes(process: int) -> int:
+    """The memory of a process and its descendants, with shared pages counted once."""
+    own = Path(f"/proc/{process}/smaps_rollup").read_text().split("Pss:")[1].split()[0]
+    children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+    return int(own) + sum(_kilobytes(int(child)) for child in children)
 
 
 def quoted(*words: object) -> str:

@@ -2,71 +2,86 @@
 
 import json
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
-from harness import CORES, Bench, quoted
+from harness import Bench, Cost, quoted
+from kaldi import Kaldi
 
 from asrkit.evaluation.tables import render
 
 _PYTHON_PEERS = quoted(sys.executable, Path(__file__).with_name("python_peers.py"))
+_ROUNDS = 3
 
 
-def peer_table(bench: Bench, lexicon: Path, script: Path | None, kaldi: Path | None) -> str:
-    """Each job's seconds for both sides. `script` trains and times Kaldi's monophones."""
+class _Row(NamedTuple):
+    job: str
+    peer: str
+    ours: float  # seconds
+    theirs: float
+
+
+def peer_table(bench: Bench, lexicon: Path, kaldi: Kaldi | None, prefix: Path | None) -> str:
+    """Each job's seconds for both sides. `kaldi` holds the training set."""
+    bench.run("subset test.h5 --first 1 -o one.h5")
+    found = [*_beside_kaldi(bench, lexicon, kaldi, prefix)] if kaldi and prefix else []
+    rows = [
+        [job, peer, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}"]
+        for job, peer, ours, theirs in (*found, *_beside_python(bench))
+    ]
+    return render(["job", "peer", "asrkit, s", "peer, s", "times as fast"], rows, text_columns=2)
+
+
+def _race(bench: Bench, stages: str, peer: Callable[[], Cost]) -> tuple[float, float]:
+    """Each side's median. They take turns, since a shared machine's speed drifts."""
+    rounds = [(bench.cost(stages).seconds, peer().seconds) for _ in range(_ROUNDS)]
+    ours, theirs = map(median, zip(*rounds, strict=True))
+    return ours, theirs
+
+
+def _beside_kaldi(bench: Bench, lexicon: Path, trained: Kaldi, prefix: Path) -> Iterator[_Row]:
     bench.run("merge train.h5 data/test-conditions.h5 -o both.h5")
     bench.run("featurize data/test-conditions.h5 -o conditions.mfcc.h5")
-    bench.run("subset test.h5 --first 1 -o one.h5")
-    for name, archive in {
-        "train": "train",
-        "conditions": "data/test-conditions",
-        "both": "both",
-    }.items():
-        bench.export(f"{archive}.h5", f"wav-{name}")
-    featurize = bench.seconds("featurize both.h5 -o both.mfcc.h5")
-    importing = bench.seconds("import wav-both -o imported.h5")
-    train = bench.seconds(f"train-hmm train.mfcc.h5 --lexicon {quoted(lexicon)} -o am.h5")
-    decode = bench.seconds("decode conditions.mfcc.h5 --model am.h5 -o conditions.hyp.h5")
-    wer = json.loads(bench.run("score conditions.hyp.h5 --json"))["wer"]
+    bench.export("both.h5", "wav-both")
+    bench.export("data/test-conditions.h5", "wav-conditions")
+    both, conditions = (
+        Kaldi(prefix, lexicon, bench.work / f"wav-{name}", bench.work / f"kaldi-{name}")
+        for name in ("both", "conditions")
+    )
+    conditions.features()
 
-    jobs: list[tuple[str, str, float, float]] = []
-    if script and kaldi:
-        arguments = [
-            "--kaldi",
-            kaldi,
-            "--lexicon",
-            lexicon,
-            "--jobs",
-            CORES,
-            "--work",
-            "kaldi-work",
-        ]
-        command = quoted(sys.executable, script, *arguments)
-        report = json.loads(
-            bench.shell(f"{command} --train wav-train --test wav-conditions").output
-        )
-        steps = {name: step["wall_s"] for name, step in report["steps"].items()}
-        errors = f"{wer:.1f} % errors against {report['wer']['wav-conditions']:.1f} %"
-        jobs += [
-            ("featurize", "Kaldi, no dither", featurize, steps["features"]),
-            ("import, then featurize", "the same", importing + featurize, steps["features"]),
-            ("train-hmm", "Kaldi's monophones", train, steps["train"]),
-            (f"decode; {errors}", "gmm-decode-faster", decode, steps["decode"]),
-        ]
-    theirs = bench.shell(f"{_PYTHON_PEERS} features wav-train").seconds
-    ours = bench.seconds("import wav-train | featurize -o piped.h5")
-    jobs.append(("import and featurize, training set", "python_speech_features", ours, theirs))
-    if (bench.work / "fsdd/train.features.h5").exists():
-        theirs = bench.shell(f"{_PYTHON_PEERS} word-models fsdd/train.features.h5 2>&1").seconds
-        ours = bench.seconds("train-hmm fsdd/train.features.h5 -o words.h5")
-        jobs.append(("train-hmm, ten FSDD words", "hmmlearn", ours, theirs))
-    bare = bench.timed(f"{quoted(sys.executable)} -c 'import click, h5py'").seconds
-    for name, rest in {
-        "--help": "",
-        "info": "one.h5",
-        "featurize": "one.h5 -o x.h5",
-        "estimate-noise": "one.h5 -o x.h5",
-    }.items():
-        ours = bench.seconds(f"{name} {rest}")
-        jobs.append((name + ", one utterance" * bool(rest), "import click, h5py", ours, bare))
-    rows = [[job, peer, f"{a:.2f}", f"{b:.2f}", f"{b / a:.1f}"] for job, peer, a, b in jobs]
-    return render(["job", "peer", "asrkit, s", "peer, s", "times as fast"], rows, text_columns=2)
+    ours, theirs = _race(bench, "featurize both.h5 -o x.h5", both.features)
+    yield _Row("featurize, 3.7 hours", "Kaldi, no dither", ours, theirs)
+    yield _Row(
+        "import, then that", "the same", ours + bench.seconds("import wav-both -o x.h5"), theirs
+    )
+    training = f"train-hmm train.mfcc.h5 --lexicon {quoted(lexicon)} -o am.h5"
+    yield _Row("train-hmm, AN4", "Kaldi's monophones", *_race(bench, training, trained.train))
+    decoding = "decode conditions.mfcc.h5 --model am.h5 -o hyp.h5"
+    times = _race(bench, decoding, lambda: conditions.decode(trained))
+    wer = json.loads(bench.run("score hyp.h5 --json"))["wer"]
+    errors = f"{wer:.1f} % errors against {float(conditions.score(trained).output.split()[1]):.1f}"
+    yield _Row(f"decode, the 30 conditions: {errors}", "gmm-decode-faster", *times)
+    aligning = "align train.mfcc.h5 --model am.h5 -o x.h5"
+    times = _race(bench, aligning, lambda: trained.align(trained))
+    yield _Row("align, AN4's training set", "gmm-align-compiled", *times)
+
+
+def _beside_python(bench: Bench) -> Iterator[_Row]:
+    def running(command: str) -> Callable[[], Cost]:
+        return lambda: bench.shell(command)
+
+    peer = running(f"{_PYTHON_PEERS} features wav-train")
+    times = _race(bench, "import wav-train | featurize -o x.h5", peer)
+    yield _Row("import and featurize, AN4's training set", "python_speech_features", *times)
+    if (bench.work / (digits := "fsdd/train.features.h5")).exists():
+        peer = running(f"{_PYTHON_PEERS} word-models {digits} 2>&1")
+        times = _race(bench, f"train-hmm {digits} -o x.h5", peer)
+        yield _Row("train-hmm, ten FSDD words", "hmmlearn", *times)
+    bare = running(f"{quoted(sys.executable)} -c 'import click, h5py'")
+    yield _Row("--help", "import click, h5py", *_race(bench, "--help", bare))
+    for name, rest in {"info": "", "featurize": "-o x.h5", "estimate-noise": "-o x.h5"}.items():
+        times = _race(bench, f"{name} one.h5 {rest}", bare)
+        yield _Row(f"{name}, one utterance", "the same", *times)

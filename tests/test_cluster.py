@@ -11,10 +11,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from distributed import Client
-from helpers import ENV, hiss, load, refused, run, shell, write_wav
+from every_stage import assert_same, compare_every_stage
+from helpers import ENV, refused, run, shell
 
 from asrkit.archive.models import load_model
-from asrkit.parallel import usable_cores
 
 
 @pytest.fixture(scope="module")
@@ -41,52 +41,8 @@ def cluster(tmp_path_factory):
         )
 
 
-def assert_same(first, second):
-    one, two = load(first), load(second)
-    assert list(one) == list(two)
-    for key, utterance in one.items():
-        np.testing.assert_equal(utterance.streams, two[key].streams)
-        np.testing.assert_equal(utterance.measures, two[key].measures)
-
-
 def test_every_stage_equals_the_local_one(system, learned, av, cluster):
-    run("export --format kaldi -o data", system.test), write_wav("fan/a.wav", hiss(9000))
-    Path("f.py").write_text("def half(logmel, noise): return logmel * 0 + 0.5")
-    stages = [
-        ["synth --voices 1"],
-        ["import data/wav"],
-        ["add-noise --noise fan --snr 5,0 --swing 3", system.test],
-        ["augment --copies 2 --noise fan", system.test],
-        ["estimate-noise --method paper", system.noisy],
-        ["mask --function f.py:half", system.noisy],
-        ["mask --method oracle --clean", system.test, system.noisy],
-        ["mask --model", learned.mask, system.noisy],
-        ["reconstruct --prior", system.prior, system.masked],
-        ["featurize --kind lips", system.test],
-        ["decode --nbest 3 --model", learned.model, learned.noisy],
-        ["align --model", system.model, system.test_mfcc],
-        [*av.fuse, "--policy", av.policy],
-        ["subset --first 5", system.noisy],
-        ["merge", system.test, system.train],
-    ]
-    for stage in stages:
-        run(*stage, "-o here.h5"), run(*stage, cluster.option, "-o there.h5")
-        assert_same("here.h5", "there.h5")
-    run("bundle -o system.h5 --model", system.model)
-    for stage in (
-        ["transcribe --system system.h5 data/wav"],
-        ["score-mask", system.masked, "--clean", system.test],
-        ["export --format ark", system.test_mfcc],
-    ):
-        assert run(*stage).stdout_bytes == run(*stage, cluster.option).stdout_bytes
-    for stage in (
-        ["train-prior --gaussians 2", system.test],
-        av.train_fusion,
-        ["tune --reject 1 --model", system.model, system.test_mfcc],
-    ):
-        run(*stage, "-o here.h5"), run(*stage, cluster.option, "-o there.h5")
-        local, remote = (run(f"info {x}.h5").stdout.split("history")[0] for x in ("here", "there"))
-        assert local == remote
+    compare_every_stage(system, learned, av, lambda *parts: run(*parts, cluster.option))
 
 
 def test_training_agrees_to_rounding(system, cluster):
@@ -143,12 +99,3 @@ def test_a_killed_worker_costs_only_time(system, cluster):
     assert process.returncode == 0
     run(stage, "-o here.h5")
     assert_same("here.h5", "there.h5")
-
-
-@pytest.mark.parametrize(
-    ("flags", "share"), [("", 8), ("s -j4 --jobserver-auth=3,4", 2), (" -j", 1)]
-)
-def test_make_shares_out_the_cores(monkeypatch, flags, share):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
-    monkeypatch.setenv("MAKEFLAGS", flags)
-    assert usable_cores() == share

@@ -72,10 +72,11 @@ def command(
                 "archive, and raise --copies for more."
             )
         recorded = list(noise_sources(noises, rate).values())
-        noise = training_noise(clean_speech(run, archive), recorded, rate)
+        screening = replace(run)  # the closing count is of the copies, and of the failures
+        noise = training_noise(clean_speech(screening, archive), recorded, rate)
+        run.failed = screening.failed
         has_pauses = not imported_as_phones(archive.provenance.history)
         copier = _Copier(noise, snr, rate, speed, seed, has_pauses)
-        run.done = run.idle = run.skipped_before = 0  # the copies are counted instead
 
         def work(rows: range) -> Batch:
             originals = archive.read(rows, needs=["audio"])

@@ -14,7 +14,8 @@ from asrkit.cli.runner import Run
 from asrkit.errors import AsrkitError
 from asrkit.stages.watching import watch
 from asrkit.utterance import Batch, Utterance, for_each
-from asrkit.visual.lips import FRAME_RATE, Lips
+from asrkit.visual import FRAME_RATE
+from asrkit.visual.lips import Lips
 
 _WRITTEN = ("features", "confidence")
 _VIDEO_SECONDS_PER_BATCH = 20.0

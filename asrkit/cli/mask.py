@@ -18,6 +18,7 @@ from asrkit.cli.runner import Run
 from asrkit.cli.spectra import Spectra
 from asrkit.errors import AsrkitError
 from asrkit.frontend.learned_mask import MaskNetwork
+from asrkit.frontend.masks import QUIET_MARGIN
 from asrkit.stages.enhancement import mask_step
 from asrkit.utterance import for_each
 
@@ -50,7 +51,7 @@ _OPTIONS = {
 )
 @click.option(
     "--quiet-margin",
-    default=30.0,
+    default=QUIET_MARGIN,
     type=Number(0, 1000),
     help="A frame whose noise is this many dB under the speech is left alone; 1000 for never.",
 )

@@ -15,7 +15,7 @@ from asrkit.corpus.audio import wav_bytes
 from asrkit.errors import AsrkitError
 from asrkit.evaluation.details import Mistake
 from asrkit.frontend.denoising import ATTENUATION, denoise
-from asrkit.frontend.masks import combined_mask
+from asrkit.frontend.masks import blind_mask
 from asrkit.frontend.noise import tracked_noise
 from asrkit.frontend.spectrum import Spectrum, log_mel
 from asrkit.pictures.report import report_page
@@ -100,7 +100,7 @@ def _sounds(
                     mask = network(logmel)
                 else:
                     noise = tracked_noise(logmel, frame_rate=spectrum.frame_rate)
-                    mask = combined_mask(logmel, noise)
+                    mask = blind_mask(logmel, noise)
                 denoised = denoise(audio, mask, spectrum, attenuation=ATTENUATION)
                 caption = f"denoised by a {'learned' if network else 'blind'} mask"
                 sounds[key] = {

@@ -4,6 +4,7 @@ Spectra are log-mel, shape (frames, bands). A mask has that shape: 1 reliable, 0
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from asrkit.arrays import Array
 from asrkit.frontend.prior import speech_level
 
 NATS_PER_DB = math.log(10) / 10
+QUIET_MARGIN = 30.0  # dB
 
 
 def negative_energy_mask(logmel: Array, noise: Array) -> Array:
@@ -40,6 +42,20 @@ def quiet_frames(logmel: Array, noise: Array, *, margin: float) -> Array:
     """
     noise_level = np.log(np.exp(noise) @ np.ones(noise.shape[1], np.float32))
     return np.asarray(noise_level <= speech_level(logmel) - margin * NATS_PER_DB)
+
+
+def blind_mask(
+    logmel: Array,
+    noise: Array,
+    rule: Callable[..., Array] = combined_mask,
+    *,
+    quiet_margin: float = QUIET_MARGIN,
+    **settings: float,
+) -> Array:
+    """A rule's mask, with the `quiet_frames` left whole."""
+    mask = rule(logmel, noise, **settings)
+    mask[quiet_frames(logmel, noise, margin=quiet_margin)] = 1
+    return mask
 
 
 def oracle_mask(logmel: Array, clean: Array, *, threshold: float = 0.0) -> Array:

@@ -50,14 +50,7 @@ def mask_step(method: str, settings: Settings, network: MaskNetwork | None) -> S
     """`mask`, by a network if there is one, else by a rule."""
     if network:
         return _singly("mask", network, "logmel")
-    rule_settings = dict(settings)
-    margin = rule_settings.pop("quiet_margin")
-
-    def blind(logmel: Array, noise: Array) -> Array:
-        mask = _MASK_RULES[method](logmel, noise, **rule_settings)
-        mask[masks.quiet_frames(logmel, noise, margin=margin)] = 1
-        return mask
-
+    blind = partial(masks.blind_mask, rule=_MASK_RULES[method], **settings)
     return _singly("mask", blind, "logmel", "noise")
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from asrkit import visual
 from asrkit.archive.container import reading
 from asrkit.archive.frontend import FrontEnd
 from asrkit.archive.schema import Stream
@@ -30,7 +31,6 @@ from asrkit.stages.fusing import Fuser
 from asrkit.utterance import Utterance
 
 Settings = TypeVar("Settings")
-_LIP_RATE = 100.0
 
 
 class Word(NamedTuple):
@@ -126,7 +126,7 @@ class System:
     def _assemble(self, bundle: Bundle, reject: bool) -> None:
         analysis, parts, settings = bundle.front_end.analysis, bundle.parts, dict(bundle.settings)
         self._spectrum = self._lips = self._fuser = None
-        stream = Stream(_LIP_RATE, bundle.front_end)
+        stream = Stream(visual.FRAME_RATE, bundle.front_end)
         if analysis["kind"] == "lips":
             self._lips = analysis
         else:
@@ -139,7 +139,7 @@ class System:
             self._policy = parts["policy"].content.policy if "policy" in parts else None
             network = bundle.network or word_loop(model.vocabulary)
             decoders = [Decoder(x, network, beam=math.inf) for x in (model, video.content)]
-            streams = [stream, Stream(_LIP_RATE, FrontEnd())]
+            streams = [stream, Stream(visual.FRAME_RATE, FrontEnd())]
             self._fuser = Fuser(decoders, streams, network, settings["nbest"])
         else:
             adapt, reject = settings.pop("adapt"), settings.pop("reject") and reject

@@ -11,9 +11,9 @@ from scipy.fft import dct
 
 from asrkit.arrays import Array
 from asrkit.frontend.cepstrum import with_deltas
+from asrkit.visual import FRAME_RATE
 from asrkit.visual.tracking import CROP, Track, track_mouth, whole_frames
 
-FRAME_RATE = 100.0
 TRUSTED = 0.5  # the least confidence of a frame that is used
 _CHUNK_SECONDS = 4.0  # the face is looked for afresh this often, which also bounds memory
 _MAX_MOUTH_PICTURE = 160  # pixels; a faceless picture no larger is taken for a mouth crop
