@@ -3,9 +3,11 @@
 Run it through `make bench`, which prepares the work folder.
 """
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
+from cluster import cluster_table
 from harness import Bench, quoted
 from kaldi import Kaldi
 from others import one_core_table, video_table
@@ -13,7 +15,7 @@ from peers import peer_table
 from stages import stage_table
 
 _PATH = click.Path(resolve_path=True, path_type=Path)
-_TABLES = ("peers", "one-core", "video", "stages")
+_TABLES = ("peers", "one-core", "video", "stages", "cluster")
 
 
 @click.command(help=__doc__)
@@ -21,6 +23,7 @@ _TABLES = ("peers", "one-core", "video", "stages")
 @click.option("--work", required=True, type=_PATH)
 @click.option("--lexicon", required=True, type=_PATH)
 @click.option("--kaldi", "prefix", type=_PATH, help="Where it is installed.")
+@click.option("--best", type=_PATH, help="The WORK of `make an4-best`, to time that system.")
 @click.option("--table", "tables", multiple=True, default=_TABLES, type=click.Choice(_TABLES))
 @click.option("--hours", multiple=True, default=[3.0, 30.0], type=float)
 @click.option("--only", multiple=True, help="A stage to time, with those that it needs.")
@@ -29,6 +32,7 @@ def main(
     work: Path,
     lexicon: Path,
     prefix: Path | None,
+    best: Path | None,
     tables: tuple[str, ...],
     hours: tuple[float, ...],
     only: tuple[str, ...],
@@ -49,11 +53,14 @@ def main(
     if "peers" in tables:
         click.echo(f"{peer_table(bench, lexicon, kaldi, prefix)}\n")
     if "one-core" in tables:
-        click.echo(f"{one_core_table(bench)}\n")
+        click.echo(f"{one_core_table(bench, best)}\n")
     if "video" in tables and (work / "grid/dev.h5").exists():
         click.echo(f"{video_table(Bench(asrkit, work / 'grid'))}\n")
     if "stages" in tables:
-        click.echo(stage_table(bench, lexicon, hours, only, kaldi, prefix))
+        click.echo(f"{stage_table(bench, lexicon, hours, only, kaldi, prefix)}\n")
+    # Last, since a child's peak memory starts from that of this process, which Dask swells.
+    if "cluster" in tables and find_spec("distributed"):
+        click.echo(cluster_table(bench, lexicon))
 
 
 if __name__ == "__main__":

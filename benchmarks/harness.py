@@ -25,6 +25,7 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: float  # the peak of all its processes together
     output: str
+    processor_seconds: float
 
 
 @dataclass
@@ -58,7 +59,8 @@ class Bench:
             if process.returncode:
                 raise click.ClickException(f"{command} failed")
             said.seek(0)
-            return Cost(seconds, max(usage.ru_maxrss, *samples) / 1024, said.read())
+            megabytes = max(usage.ru_maxrss, *samples) / 1024
+            return Cost(seconds, megabytes, said.read(), usage.ru_utime + usage.ru_stime)
 
     def timed(self, command: str, cores: int = CORES, output: str = "") -> Cost:
         """The median of a few runs, or one if it is long."""

@@ -1,11 +1,13 @@
 """What the table of stages lacks: the commands for video, and speeds on one core."""
 
 import json
+from pathlib import Path
 
-from harness import Bench
+from harness import Bench, quoted
 
 from asrkit.evaluation.tables import render
 
+_GRID_FRAME_RATE = 25
 _MODELS = "--video lips.h5 --model am.h5 --video-model vm.h5"
 _VIDEO_STAGES = [
     "featurize dev.h5 --kind lips -o lips.h5",
@@ -34,11 +36,29 @@ def video_table(bench: Bench) -> str:
     return render(["stage, on GRID's development set", "s", "2 cores against 1"], rows)
 
 
-def one_core_table(bench: Bench) -> str:
-    """Pipes from AN4's 30 conditions, as multiples of real time."""
-    source = "data/test-conditions.h5"
-    speech, rows = json.loads(bench.run(f"info --json {source}"))["seconds"], []
-    for name, stages in _CHAINS.items():
-        seconds = bench.seconds(f"{stages.replace('IN', source)} -o x.h5", cores=1)
-        rows.append([name, f"{speech / seconds:,.0f}"])
-    return render(["pipe, on one core", "times real time"], rows)
+def one_core_table(bench: Bench, best: Path | None) -> str:
+    """Speeds from AN4's 30 conditions and GRID's training clips. `best` holds that system."""
+
+    def pace(source: str, stages: str) -> float:
+        """Times real time."""
+        speech: float = json.loads(bench.run(f"info --json {source}"))["seconds"]
+        return speech / bench.seconds(f"{stages.replace(' IN ', f' {source} ')} -o x.h5", cores=1)
+
+    chains, rows = dict(_CHAINS), []
+    if best:
+        mask, model, lm = (quoted(best / name) for name in ("mask.h5", "best-am.h5", "lm.arpa"))
+        front_end = f"mask IN --model {mask} | reconstruct | featurize"
+        chains["best, from sound to words"] = f"{front_end} | decode --model {model} --lm {lm}"
+    for name, stages in chains.items():
+        rows.append([name, f"{pace('data/test-conditions.h5', stages):,.0f} times real time"])
+    if best:
+        bench.export("test.h5", "wav-test")
+        files = sorted((bench.work / "wav-test/wav").iterdir())
+        command = f"transcribe --system {quoted(best / 'best/system.h5')}"
+        one, every = (bench.seconds(f"{command} {quoted(*x)}", 1) for x in (files[:1], files))
+        further = 1000 * (every - one) / (len(files) - 1)
+        rows.append(["transcribe with best", f"{one:.1f} s, and {further:.0f} ms a further file"])
+    if (bench.work / (clips := "grid/train.h5")).exists():
+        frames = _GRID_FRAME_RATE * pace(clips, "featurize IN --kind lips")
+        rows.append(["featurize --kind lips", f"{frames:,.0f} frames a second"])
+    return render(["on one core", "speed"], rows, text_columns=2)
