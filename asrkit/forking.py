@@ -7,6 +7,7 @@ import gc
 import multiprocessing
 import os
 import pickle
+import resource
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -36,7 +37,7 @@ class _Parcel:
         return _take(self.file)
 
     def cancel(self) -> bool:
-        return self.future.cancel()
+        return False  # a pool that breaks must find its tasks uncancelled
 
 
 @contextmanager
@@ -45,15 +46,20 @@ def forked(
 ) -> Iterator[Callable[[Any], _Parcel]]:
     """A function that starts `work` on a task.
 
-    Results must be taken in order, with no more than `window` of them outstanding.
+    Results must be taken in order, with no more than `window` of them outstanding. An OSError on
+    entry means that the system's limits leave no room for workers.
     """
+    if resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY:
+        raise OSError("a limit on the size of files holds for those in memory too")
     with ExitStack() as stack:
-        files = [os.memfd_create("asrkit") for _ in range(window)]
-        for file in files:
-            stack.callback(os.close, file)
+        files = []
+        for _ in range(window):
+            files.append(os.memfd_create("asrkit"))
+            stack.callback(os.close, files[-1])
         # A worker must not collect what it inherits: closing an HDF5 object writes to its file.
         gc.freeze()
         stack.callback(gc.unfreeze)
+        stack.callback(_kill_workers)
         context, turns = multiprocessing.get_context("fork"), cycle(files)
         pool = stack.enter_context(ProcessPoolExecutor(jobs, context, _begin, (work,)))
         # A signal that came in the midst of a fork would be lost, with a traceback.
@@ -73,6 +79,12 @@ def forked(
             raise AsrkitError(
                 "a worker process was killed, perhaps for lack of memory. Use fewer --jobs."
             ) from error
+
+
+def _kill_workers() -> None:
+    """Those that are left if the pool's start or its end was cut short, as by a second Ctrl-C."""
+    for worker in multiprocessing.active_children():
+        worker.kill()
 
 
 def _begin(work: Callable[[Any], Any]) -> None:

@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache, lru_cache
 from itertools import chain, islice
 from typing import Any, Generic, Protocol, TypeVar
@@ -132,15 +132,29 @@ def ordered_map(
         tasks = iter(tasks)
         waiting: deque[Task] = deque()
         early = tasks if local or not _may_fork() else _until_a_fork_pays(tasks, waiting)
-        with ThreadPoolExecutor(jobs) as pool:
-            yield from _in_order(lambda task: pool.submit(work, task), early, lambda: jobs)
+        yield from _in_threads(work, early, jobs)
         if waiting:
-            from asrkit.forking import forked
-
             waiting.extend(islice(tasks, jobs))
             count = min(jobs, len(waiting), _MOST_PROCESSES)
-            with forked(work, count, _TASKS_PER_JOB * count) as submit:
-                yield from _in_order(submit, chain(waiting, tasks), lambda: count)
+            yield from _in_processes(work, chain(waiting, tasks), count)
+
+
+def _in_threads(work: Callable[[Any], Any], tasks: Iterable[Any], jobs: int) -> Iterator[Any]:
+    with ThreadPoolExecutor(jobs) as pool:
+        yield from _in_order(lambda task: pool.submit(work, task), tasks, lambda: jobs)
+
+
+def _in_processes(work: Callable[[Any], Any], tasks: Iterable[Any], jobs: int) -> Iterator[Any]:
+    from asrkit.forking import forked
+
+    with ExitStack() as stack:
+        try:
+            submit = stack.enter_context(forked(work, jobs, _TASKS_PER_JOB * jobs))
+        except OSError:
+            results = _in_threads(work, tasks, jobs)
+        else:
+            results = _in_order(submit, tasks, lambda: jobs)
+        yield from results
 
 
 def _may_fork() -> bool:

@@ -63,5 +63,6 @@ class DiskDict(Generic[Value]):
             return self._database.execute(statement, values)
         except sqlite3.OperationalError as error:
             raise AsrkitError(
-                f"cannot write a list to TMPDIR: {error}. Check its permissions and free space."
+                f"cannot write a list to TMPDIR, or /var/tmp if that is unset: {error}. Check its "
+                "permissions and free space."
             ) from error

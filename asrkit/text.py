@@ -67,7 +67,7 @@ def read_lines(path: Path) -> Iterator[str]:
     except OSError as error:
         raise AsrkitError(f"cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
-        number += error.object.count(b"\n", 0, error.start) + 1
+        number += len((error.object[: error.start] + b"?").splitlines())
         raise AsrkitError(f"{path}, line {number}: {refusal}") from error
     except UnicodeError as error:
         raise AsrkitError(f"{path}: {refusal}") from error

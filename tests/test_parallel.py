@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from every_stage import compare_every_stage
-from helpers import ENV, hiss, refused, run, write_wav
+from helpers import ENV, hiss, info, refused, run, shell, write_wav
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -88,6 +88,7 @@ def test_a_users_function_stays_in_the_commands_process(system, forking):
     [
         ("worker", signal.SIGKILL, "a worker process was killed"),
         ("group", signal.SIGINT, "Aborted!"),
+        ("group, twice", signal.SIGINT, "Aborted!"),
         ("group", signal.SIGTERM, ""),
         ("command", signal.SIGKILL, ""),
     ],
@@ -99,11 +100,22 @@ def test_a_stopped_command_leaves_no_workers_and_no_output(system, whom, number,
         while len(workers := children.read_text().split()) < 2:
             assert process.poll() is None
             time.sleep(0.01)
-        os.kill({"worker": int(workers[0]), "group": -process.pid}.get(whom, process.pid), number)
+        target = {"worker": int(workers[0]), "command": process.pid}.get(whom, -process.pid)
+        if whom == "group, twice":
+            for worker in workers:  # as if they had long tasks
+                os.kill(int(worker), signal.SIGSTOP)
+            os.kill(target, number), time.sleep(0.5)
+        os.kill(target, number)
         # The workers share standard error, so it ends only when they have.
         message = process.communicate(timeout=30)[1].decode()
     assert process.returncode and said in message and "Traceback" not in message
     assert not list(Path().glob("out.h5" if whom == "command" else "*"))
+
+
+def test_a_lack_of_file_descriptors_leaves_the_work_to_threads(system):
+    stage = f"augment {system.test} --copies 60 --jobs 3"
+    shell(f"ulimit -n 20; timeout 60 asrkit {stage} -o out.h5")
+    assert info("out.h5")["utterances"] == 60 * info(system.test)["utterances"]
 
 
 @given(st.lists(st.tuples(st.text("ab\u00e9\uffff\U0001f600", max_size=3), st.integers())))
@@ -131,10 +143,18 @@ def test_listing_ten_times_the_recordings_takes_no_more_memory(source):
     assert peaks[2] < peaks[1] + 100_000
 
 
-def test_a_bad_byte_far_into_a_table_is_blamed_on_its_line():
+def test_a_table_may_be_a_named_pipe():
+    write_wav("a.wav", hiss(900))
+    os.mkfifo("t.csv")
+    shell("printf 'path,text\\na.wav,one' > t.csv & timeout 20 asrkit import t.csv -o a.h5")
+    assert run("export a.h5").stdout == "a one\n"
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
+def test_a_bad_byte_far_into_a_table_is_blamed_on_its_line(newline):
     lines = [f"u{i} a.wav".encode() for i in range(3000)]
     lines[2500] = b"u2500 caf\xe9.wav"
-    Path("wav.scp").write_bytes(b"\r\n".join(lines))
+    Path("wav.scp").write_bytes(newline.join(lines))
     assert "wav.scp, line 2501: not UTF-8" in refused("import .")
 
 

@@ -101,7 +101,8 @@ class _Table:
     """The first line that has a heading for the recordings tells the delimiter and the columns."""
 
     def __init__(self, path: Path, named: dict[str, str]) -> None:
-        self._path = path
+        # A file is read anew for each pass over it, but a pipe can be read only once.
+        self._path, self._held = path, None if path.is_file() else list(read_lines(path))
         for top, line in enumerate(islice(self._lines(0), _MAX_TITLE_LINES)):
             for delimiter in sorted("\t;,|", key=line.count, reverse=True):
                 self._top, self._delimiter = top, delimiter
@@ -117,7 +118,8 @@ class _Table:
         )
 
     def _lines(self, start: int) -> Iterator[str]:
-        return (line.removesuffix("\n") for line in islice(read_lines(self._path), start, None))
+        lines = read_lines(self._path) if self._held is None else self._held
+        return (line.removesuffix("\n") for line in islice(lines, start, None))
 
     def _split(self, line: str) -> list[str]:
         return next(
