@@ -10,7 +10,7 @@ TRAIN_MASK_OPTIONS ?= --lessons 500
 BEST_TRAIN_OPTIONS ?= --lda 40 --network
 SYSTEMS ?= baseline paper best
 # `best` is a voice interface: it gives no words for what does not sound like a digit.
-REJECT ?= 2
+REJECT ?= 3
 DEV_SNRS ?= clean
 include $(rules)
 
