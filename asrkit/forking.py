@@ -4,13 +4,15 @@ They inherit the work, with its open files and loaded kernels, so only tasks and
 """
 
 import gc
+import mmap
 import multiprocessing
 import os
 import pickle
 import resource
 import signal
 import threading
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -18,23 +20,77 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
+import numpy as np
+
 from asrkit.errors import AsrkitError
 
 _STOPS = {signal.SIGINT, signal.SIGTERM}
-_KEPT_BYTES = 32 << 20  # a file keeps its pages for the next task, but not a long recording's
-_work: Callable[[Any], Any]  # set in each worker
+_SHARED_BYTES = 32 << 20  # for one result; only the pages that are used take memory
+_LEAST_SHARED_BYTES = 1 << 18
+_ALIGNMENT = 64
+_HELD_RESULTS = 2  # that a loop over the results commonly still refers to
+
+# Set in each worker.
+_work: Callable[[Any], Any]
+_slots: list["_Slot"]
+
+
+class _Slot:
+    """Memory through which a task and its result travel, far faster than by pipe.
+
+    The result's large arrays are left in shared pages, and used where they lie. All else is
+    pickled into a file in memory, which holds any amount.
+    """
+
+    def __init__(self, file: int) -> None:
+        self._file, self._shared = file, mmap.mmap(-1, _SHARED_BYTES)
+        self._in_use: Callable[[], object] = lambda: None
+
+    @property
+    def is_free(self) -> bool:
+        """Whether no array of an earlier result still lies in the shared pages."""
+        return self._in_use() is None
+
+    def put(self, value: Any, *, share: bool = False) -> list[slice]:
+        """Store a value, and say where any arrays were shared."""
+        spans: list[slice] = []
+
+        def stays_in_file(buffer: pickle.PickleBuffer) -> bool:
+            data = buffer.raw()
+            start = spans[-1].stop + -spans[-1].stop % _ALIGNMENT if spans else 0
+            if not (share and _LEAST_SHARED_BYTES <= len(data) <= _SHARED_BYTES - start):
+                return True
+            spans.append(slice(start, start + len(data)))
+            self._shared[spans[-1]] = data
+            return False
+
+        with open(self._file, "wb", closefd=False) as stream:
+            stream.seek(0)
+            pickle.dump(value, stream, pickle.HIGHEST_PROTOCOL, buffer_callback=stays_in_file)
+        return spans
+
+    def take(self, spans: Sequence[slice] = ()) -> Any:
+        """The value that `put` stored."""
+        pages = np.frombuffer(self._shared, np.uint8)
+        if spans:
+            self._in_use = weakref.ref(pages)
+        with open(self._file, "rb", closefd=False) as stream:
+            stream.seek(0)
+            value = pickle.load(stream, buffers=[pages[span] for span in spans])
+            if stream.tell() > _SHARED_BYTES:  # a long recording's pages are not kept
+                os.ftruncate(self._file, 0)
+        return value
 
 
 @dataclass(frozen=True)
 class _Parcel:
-    """A task under way. It and its result travel in a file in memory, far faster than by pipe."""
+    """A task under way."""
 
-    future: Future[None]
-    file: int
+    future: Future[list[slice]]
+    slot: _Slot
 
     def result(self) -> Any:
-        self.future.result()
-        return _take(self.file)
+        return self.slot.take(self.future.result())
 
     def cancel(self) -> bool:
         return False  # a pool that breaks must find its tasks uncancelled
@@ -52,16 +108,16 @@ def forked(
     if resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY:
         raise OSError("a limit on the size of files holds for those in memory too")
     with ExitStack() as stack:
-        files = []
-        for _ in range(window):
-            files.append(os.memfd_create("asrkit"))
-            stack.callback(os.close, files[-1])
+        slots = []
+        for _ in range(window + _HELD_RESULTS):
+            stack.callback(os.close, file := os.memfd_create("asrkit"))
+            slots.append(_Slot(file))
         # A worker must not collect what it inherits: closing an HDF5 object writes to its file.
         gc.freeze()
         stack.callback(gc.unfreeze)
         stack.callback(_kill_workers)
-        context, turns = multiprocessing.get_context("fork"), cycle(files)
-        pool = stack.enter_context(ProcessPoolExecutor(jobs, context, _begin, (work,)))
+        context, turns = multiprocessing.get_context("fork"), cycle(enumerate(slots))
+        pool = stack.enter_context(ProcessPoolExecutor(jobs, context, _begin, (work, slots)))
         # A signal that came in the midst of a fork would be lost, with a traceback.
         blocked = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
         try:
@@ -70,8 +126,9 @@ def forked(
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
         def submit(task: Any) -> _Parcel:
-            _put(task, file := next(turns))
-            return _Parcel(pool.submit(_call, file), file)
+            number, slot = next(turns)
+            slot.put(task)
+            return _Parcel(pool.submit(_call, number, slot.is_free), slot)
 
         try:
             yield submit
@@ -87,9 +144,9 @@ def _kill_workers() -> None:
         worker.kill()
 
 
-def _begin(work: Callable[[Any], Any]) -> None:
-    global _work
-    _work = work
+def _begin(work: Callable[[Any], Any], slots: list[_Slot]) -> None:
+    global _work, _slots
+    _work, _slots = work, slots
     signal.signal(signal.SIGINT, lambda *_: None)  # the command stops its workers itself
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
@@ -104,20 +161,6 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _call(file: int) -> None:
-    _put(_work(_take(file)), file)
-
-
-def _put(value: Any, file: int) -> None:
-    with open(file, "wb", closefd=False) as stream:
-        stream.seek(0)
-        pickle.dump(value, stream, pickle.HIGHEST_PROTOCOL)
-
-
-def _take(file: int) -> Any:
-    with open(file, "rb", closefd=False) as stream:
-        stream.seek(0)
-        value = pickle.load(stream)
-        if stream.tell() > _KEPT_BYTES:
-            os.ftruncate(file, 0)
-    return value
+def _call(number: int, share: bool) -> list[slice]:
+    slot = _slots[number]
+    return slot.put(_work(slot.take()), share=share)

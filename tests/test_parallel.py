@@ -53,6 +53,17 @@ def test_a_long_map_moves_to_processes_and_keeps_its_order(monkeypatch, count, j
     assert any(pid != os.getpid() for _, pid in results) == forks
 
 
+@pytest.mark.parametrize("kept", [1, 3, 7])
+def test_results_stay_whole_however_long_they_are_kept(forking, kept):
+    def work(task):
+        sizes = 10, 100_001, 5_000_000 * (task == 9), 70_000
+        return [np.full(size, task + i, float) for i, size in enumerate(sizes)]
+
+    results = ordered_map(work, range(30), 2)
+    views = {task: [x[1:] for x in parts] for task, parts in enumerate(results) if not task % kept}
+    assert all((x == task + i).all() for task, parts in views.items() for i, x in enumerate(parts))
+
+
 def test_every_stage_equals_that_on_one_core(system, learned, av, forking, monkeypatch):
     monkeypatch.setenv("ASRKIT_JOBS", "1")
     compare_every_stage(system, learned, av, lambda *parts: run(*parts, "--jobs 2"))
