@@ -1,6 +1,5 @@
 """The one map over batches: on this machine's cores, or on a cluster."""
 
-import math
 import os
 import re
 import sys
@@ -21,7 +20,7 @@ Result = TypeVar("Result")
 
 _RECOUNT_TASKS = 50  # workers come and go
 _TASKS_PER_JOB = 2  # under way at once
-_THREAD_SECONDS = 0.05
+_THREAD_SECONDS, _BUSY_SHARE = 0.02, 0.95
 _LEAST_FORKED_TASKS = 12
 _LEAST_BUNDLES, _LARGEST_BUNDLE = 64, 32
 _MOST_PROCESSES = 128  # each takes four file descriptors, of commonly 1,024
@@ -115,8 +114,8 @@ def ordered_map(
 ) -> Generator[Result, None, None]:
     """Yield `work(task)` in task order, with at most two results per job in memory.
 
-    The first few tasks run in threads, which start at once, and load what the work needs. A longer
-    map goes on in forked processes, since threads wait for one another's Python.
+    The first few tasks run in threads, which start at once, and load what the work needs. If they
+    turn out to wait for one another's Python, a long map goes on in forked processes.
 
     `local` work stays in this process. Other work must have no effect but its result.
     """
@@ -131,7 +130,7 @@ def ordered_map(
             return
         tasks = iter(tasks)
         waiting: deque[Task] = deque()
-        early = tasks if local or not _may_fork() else _until_a_fork_pays(tasks, waiting)
+        early = tasks if local or not _may_fork() else _until_a_fork_pays(tasks, waiting, jobs)
         yield from _in_threads(work, early, jobs)
         if waiting:
             waiting.extend(islice(tasks, jobs))
@@ -162,14 +161,25 @@ def _may_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1 and not _unforkable
 
 
-def _until_a_fork_pays(tasks: Iterator[Task], waiting: deque[Task]) -> Iterator[Task]:
-    """All tasks of a short map, or the first of a long one, whose next are left in `waiting`."""
+def _until_a_fork_pays(tasks: Iterator[Task], waiting: deque[Task], jobs: int) -> Iterator[Task]:
+    """Tasks for as long as threads keep `jobs` cores busy, or few remain.
+
+    The next ones are then left in `waiting`.
+    """
     waiting.extend(islice(tasks, _LEAST_FORKED_TASKS))
-    deadline = math.inf
-    while waiting and (len(waiting) < _LEAST_FORKED_TASKS or time.monotonic() < deadline):
+    if len(waiting) == _LEAST_FORKED_TASKS and "numba" not in sys.modules:
+        return  # without its kernels, threads always wait
+    begun = 0
+    while waiting:
         yield waiting.popleft()
-        deadline = min(deadline, time.monotonic() + _THREAD_SECONDS)
         waiting.extend(islice(tasks, 1))
+        begun += 1
+        if begun <= _TASKS_PER_JOB * jobs:  # up to the first result, which has loaded the kernels
+            start, worked = time.monotonic(), time.process_time()
+        elif (elapsed := time.monotonic() - start) > _THREAD_SECONDS:
+            is_idling = time.process_time() - worked < _BUSY_SHARE * jobs * elapsed
+            if is_idling and len(waiting) == _LEAST_FORKED_TASKS:
+                return
 
 
 def _in_order(submit: Submit, tasks: Iterable[Any], jobs: Callable[[], int]) -> Iterator[Any]:

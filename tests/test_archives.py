@@ -173,7 +173,7 @@ def test_the_map_keeps_order_and_reads_only_a_little_ahead():
     taken = []
     tasks = (taken.append(i) or i for i in range(100))
     for i, result in enumerate(ordered_map(lambda x: x * x, tasks, 3)):
-        assert result == i * i and len(taken) <= i + 6
+        assert result == i * i and len(taken) <= i + 20
 
 
 def test_subset_selects(system):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import python_speech_features as psf
-from helpers import corpus_of, edited_corpus, hiss, load, pipe, refused, run, score
+from helpers import corpus_of, edited_corpus, hiss, load, pipe, refused, run, score, shell
 
 
 @pytest.mark.parametrize(
@@ -121,3 +121,13 @@ def test_impossible_settings(system):
     assert "--high-freq <= 8000" in refused("featurize --high-freq 9000", system.test)
     assert "--fft-size" in refused("featurize --fft-size 128", system.test)
     assert "--window hamming against hann" in refused("featurize --window hann", system.masked)
+
+
+def test_features_need_no_scipy_and_leave_python_speech_features_whole():
+    script = (
+        "import sys, numpy as np; from asrkit.frontend import cepstrum, spectrum; "
+        "cepstrum.Features()(spectrum.log_mel(np.arange(999.0), spectrum.Spectrum(8000))); "
+        "assert not [name for name in sys.modules if name.startswith('scipy')]; "
+        "import python_speech_features as psf; print(psf.mfcc(np.arange(999.0))[0, 1])"
+    )
+    assert float(shell(f'python -c "{script}"').stdout) == psf.mfcc(np.arange(999.0))[0, 1]

@@ -32,7 +32,7 @@ pytestmark = [
 def forking(monkeypatch):
     """Makes every map that may fork do so at once."""
 
-    def nothing_first(tasks, waiting):
+    def nothing_first(tasks, waiting, jobs):
         waiting.extend(tasks)
         return ()
 

@@ -21,6 +21,7 @@ from asrkit.utterance import Batch, Utterance
 
 BATCH_SECONDS = 160.0  # 16,000 frames: long enough to hide Python, short enough to share out
 BATCH_ROWS = 1024
+_LONG_READ_ROWS = 1 << 18
 
 
 class Archive:
@@ -104,7 +105,7 @@ class Archive:
         """Some utterances' parts of a stream end to end, and their offsets within that."""
         offsets = self.offsets(name, rows)
         with reading(self.name):
-            data = self._streams[name]["data"][offsets[0] : offsets[-1]]
+            data = _rows(self._streams[name]["data"], offsets[0], offsets[-1])
             consistency.check_values(name, data)
             for field in data.dtype.names or ():
                 if data.dtype[field].hasobject:
@@ -133,6 +134,14 @@ class Archive:
             for utterance in batch:
                 consistency.check_frames(utterance.id, utterance.streams)
         return batch
+
+
+def _rows(dataset: h5py.Dataset, start: int, stop: int) -> Array:
+    if dataset.dtype.hasobject or stop - start < _LONG_READ_ROWS:
+        return np.asarray(dataset[start:stop])
+    rows = np.empty((stop - start, *dataset.shape[1:]), dataset.dtype)  # h5py would zero it first
+    dataset.read_direct(rows, np.s_[start:stop])
+    return rows
 
 
 def _stamp(path: str) -> tuple[int, int] | None:

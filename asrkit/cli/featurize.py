@@ -14,6 +14,7 @@ from asrkit.cli.runner import Run
 from asrkit.cli.spectra import Spectra
 from asrkit.errors import AsrkitError
 from asrkit.frontend.cepstrum import Features
+from asrkit.frontend.definitions import speech_features
 from asrkit.frontend.spectrum import WINDOWS, Spectrum
 from asrkit.utterance import Utterance, for_each
 
@@ -111,6 +112,7 @@ def command(run: Run, source: Path | None, kind: str, **settings: Any) -> None:
         if spectra.reads == "logmel" and "mask" in archive.schema.streams:
             note(f"the mask in {archive.name} is not used: run `reconstruct` first to apply it")
         features = Features(kind, **own)
+        speech_features()  # quicker to import before there are threads
         if kind == "logmel":
             writes = spectra.writes | {"logmel": spectra.stream}
         else:

@@ -8,6 +8,7 @@ import numpy as np
 
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
+from asrkit.frontend.definitions import speech_features
 from asrkit.frontend.masks import NATS_PER_DB
 
 _OUTER_PAUSE_FRAMES = 40  # before and after the speech together, in a recording that is not trimmed
@@ -80,11 +81,9 @@ def frame_levels(features: Array, settings: dict[str, Any]) -> Array:
 @cache
 def _cosine_basis(bands: int, cepstra: int, lifter: int) -> Array:
     """The orthonormal DCT-II with the lifter folded in: (bands, cepstra)."""
-    import python_speech_features
-    from scipy.fft import dct
-
-    basis = dct(np.eye(bands), norm="ortho")[:, :cepstra]
-    return np.asarray(python_speech_features.lifter(basis, lifter), np.float32)
+    basis = np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(cepstra)))
+    basis /= np.linalg.norm(basis, axis=0)
+    return np.asarray(speech_features().lifter(basis, lifter), np.float32)
 
 
 def with_deltas(static: Array, order: int) -> Array:

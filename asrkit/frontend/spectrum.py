@@ -9,6 +9,7 @@ import numpy as np
 
 from asrkit.arrays import Array, true_runs
 from asrkit.errors import AsrkitError
+from asrkit.frontend.definitions import speech_features
 
 WINDOWS: dict[str, Callable[[int], Array]] = {
     "hamming": np.hamming,
@@ -70,9 +71,7 @@ class Spectrum:
 @cache
 def mel_weights(spectrum: Spectrum) -> Array:
     """From squared real and imaginary FFT parts, interleaved, to band power: (2 * bins, bands)."""
-    from python_speech_features import get_filterbanks  # imports scipy
-
-    filters = get_filterbanks(
+    filters = speech_features().get_filterbanks(
         spectrum.bands, spectrum.fft_size, spectrum.rate, spectrum.low_freq, spectrum.high_freq
     )
     if not filters.any(axis=1).all():
@@ -106,8 +105,7 @@ def log_mel(audio: Array, spectrum: Spectrum) -> Array:
     silences = _digital_silences(audio, hop) if spectrum.fill_silence else []
     signal = np.empty((count - 1) * hop + width, np.float32)
     samples, signal[len(audio) :] = signal[: len(audio)], 0
-    samples[:] = audio
-    _centre(samples, silences, spectrum.remove_dc)
+    _centre(np.asarray(audio, np.float32), silences, spectrum.remove_dc, samples)
     samples[1:] -= np.float32(spectrum.preemphasis) * samples[:-1]
 
     power = _band_powers(np.ndarray((count, width), "f4", signal, 0, (4 * hop, 4)), spectrum)
@@ -122,13 +120,16 @@ def _band_powers(frames: Array, spectrum: Spectrum) -> Array:
     count, width = frames.shape
     size = math.ceil(count / math.ceil(count / _BLOCK_FRAMES))
     window, groups = _window(spectrum.window, width), _band_groups(spectrum)
-    padded = np.zeros((size, spectrum.fft_size), np.float32)
+    padded = np.empty((size, spectrum.fft_size), np.float32)
+    padded[:, width:] = 0
     bins = np.empty((size, spectrum.fft_size // 2 + 1), np.complex64)
     power = np.empty((count, spectrum.bands), np.float32)
     for start in range(0, count, size):
         block = frames[start : start + size]
         rows = len(block)
-        np.einsum("tn,n->tn", block, window, out=padded[:rows, :width])
+        with np.errstate():  # restores the size
+            np.setbufsize(16)  # or numpy would copy the overlapping frames into a buffer first
+            np.multiply(block, window, out=padded[:rows, :width])
         # Without a norm numpy would compute in float64, several times slower.
         parts = np.fft.rfft(padded[:rows], norm="forward", out=bins[:rows]).view(np.float32)
         np.square(parts, out=parts)
@@ -164,15 +165,17 @@ def _digital_silences(audio: Array, hop: int) -> list[slice]:
     return [slice(start, stop + 1) for start, stop in runs[runs[:, 1] - runs[:, 0] >= 2 * hop]]
 
 
-def _centre(samples: Array, silences: list[slice], remove_dc: bool) -> None:
-    """Remove the recording's DC offset, which digital silence does not share, in place."""
+def _centre(audio: Array, silences: list[slice], remove_dc: bool, out: Array) -> None:
+    """The recording without its DC offset, which digital silence does not share."""
+    if silences:
+        audio = audio.copy()
     for silence in silences:
-        samples[silence] = 0
-    recorded = len(samples) - sum(silence.stop - silence.start for silence in silences)
-    if remove_dc and recorded > 0:
-        samples -= samples.sum() / np.float32(recorded)
-        for silence in silences:
-            samples[silence] = 0
+        audio[silence] = 0
+    recorded = len(audio) - sum(silence.stop - silence.start for silence in silences)
+    offset = audio.sum() / np.float32(recorded) if remove_dc and recorded > 0 else 0
+    np.subtract(audio, offset, out=out)
+    for silence in silences:
+        out[silence] = 0
 
 
 def _fill(logmel: Array, silences: list[slice], spectrum: Spectrum) -> None:

@@ -156,10 +156,13 @@ def _log_sum_exp(scores: Array, result: Array, total: Array) -> None:
     for t in range(len(result)):
         result[t] = scores[0, t]
         total[t] = 0
-    for gaussian in range(1, len(scores)):
-        row = scores[gaussian]
+    # Four rows at a time, since a loop over so few frames costs as much to start as to run.
+    last = len(scores) - 1
+    for first in range(0, last, 4):
+        a, b = scores[first + 1], scores[min(first + 2, last)]
+        c, d = scores[min(first + 3, last)], scores[min(first + 4, last)]
         for t in range(len(result)):
-            result[t] = max(result[t], row[t])
+            result[t] = max(result[t], max(a[t], b[t]), max(c[t], d[t]))
     for gaussian in range(len(scores)):
         row = scores[gaussian]
         for t in range(len(result)):
