@@ -13,7 +13,7 @@ from kaldi import Kaldi
 from asrkit.evaluation.tables import render
 
 _PYTHON_PEERS = quoted(sys.executable, Path(__file__).with_name("python_peers.py"))
-_ROUNDS = 3
+_ROUNDS, _ENOUGH_SECONDS = range(3, 9), 30  # quick jobs get more rounds
 
 
 class _Row(NamedTuple):
@@ -36,7 +36,11 @@ def peer_table(bench: Bench, lexicon: Path, kaldi: Kaldi | None, prefix: Path | 
 
 def _race(bench: Bench, stages: str, peer: Callable[[], Cost]) -> tuple[float, float]:
     """Each side's median. They take turns, since a shared machine's speed drifts."""
-    rounds = [(bench.cost(stages).seconds, peer().seconds) for _ in range(_ROUNDS)]
+    rounds: list[tuple[float, float]] = []
+    while len(rounds) < _ROUNDS.start or (
+        len(rounds) < _ROUNDS.stop and sum(map(sum, rounds)) < _ENOUGH_SECONDS
+    ):
+        rounds.append((bench.cost(stages).seconds, peer().seconds))
     ours, theirs = map(median, zip(*rounds, strict=True))
     return ours, theirs
 
