@@ -12,10 +12,10 @@ from harness import Bench, quoted
 from kaldi import Kaldi
 from others import one_core_table, video_table
 from peers import peer_table
-from stages import stage_table
+from stages import core_table, stage_table
 
 _PATH = click.Path(resolve_path=True, path_type=Path)
-_TABLES = ("peers", "one-core", "video", "stages", "cluster")
+_TABLES = ("peers", "one-core", "video", "stages", "cores", "cluster")
 
 
 @click.command(help=__doc__)
@@ -27,6 +27,7 @@ _TABLES = ("peers", "one-core", "video", "stages", "cluster")
 @click.option("--table", "tables", multiple=True, default=_TABLES, type=click.Choice(_TABLES))
 @click.option("--hours", multiple=True, default=[3.0, 30.0], type=float)
 @click.option("--only", multiple=True, help="A stage to time, with those that it needs.")
+@click.option("--rounds", default=1, type=click.IntRange(1), help="Of the table of cores.")
 def main(
     asrkit: str,
     work: Path,
@@ -36,6 +37,7 @@ def main(
     tables: tuple[str, ...],
     hours: tuple[float, ...],
     only: tuple[str, ...],
+    rounds: int,
 ) -> None:
     bench = Bench(asrkit, work)
     # Untimed, so that numba's one compilation is over.
@@ -58,6 +60,8 @@ def main(
         click.echo(f"{video_table(Bench(asrkit, work / 'grid'))}\n")
     if "stages" in tables:
         click.echo(f"{stage_table(bench, lexicon, hours, only, kaldi, prefix)}\n")
+    if "cores" in tables:
+        click.echo(f"{core_table(bench, lexicon, hours[-1], only, rounds)}\n")
     # Last, since a child's peak memory starts from that of this process, which Dask swells.
     if "cluster" in tables and find_spec("distributed"):
         click.echo(cluster_table(bench, lexicon))

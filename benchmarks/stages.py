@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +42,16 @@ _STAGES = [
 _KALDI_HOURS = 3  # on more, its training and decoding alone would take half an hour
 
 
+class Stage:
+    """A row of `_STAGES`."""
+
+    def __init__(self, source: str, command: str, output: str) -> None:
+        self.source, self.plain, self.output = source, command.lstrip("*"), output
+        self.name, self.computes = self.plain.split()[0], command.startswith("*")
+        self.by_file = f"{self.plain} {source} {output and f'-o {output}'}"
+        self.is_needed = any(output == row[0] for row in _STAGES if output)
+
+
 class Size(NamedTuple):
     """A folder whose `list` is a data directory."""
 
@@ -57,7 +68,47 @@ def stage_table(
     trained: Kaldi | None,
     prefix: Path | None,
 ) -> str:
-    """Seconds at each size, by file and by pipe; memory; and what the second core adds."""
+    """Seconds at each size, by file and by pipe, and peak memory."""
+    rows = []
+    with _sizes(bench, hours) as sizes:
+        for stage, wanted in _stages(lexicon, only):
+            rows.append(_row(sizes, stage, wanted))
+            click.echo("  ".join(rows[-1]), err=True)  # the whole takes long
+        if trained and prefix and not only:
+            rows += _kaldi_rows(sizes, trained, lambda size: _kaldi_at(size, prefix, lexicon))
+    header = ["stage", *(size.name for size in sizes), "read and write", "MB"]
+    key = "Seconds by file / by pipe, and peak memory at each number of hours."
+    return f"{key}\n{render(header, rows)}"
+
+
+def core_table(
+    bench: Bench, lexicon: Path, hours: float, only: tuple[str, ...], rounds: int
+) -> str:
+    """What the second core adds. One and two take turns, and the best time of each counts."""
+    rows = []
+    with _sizes(bench, (hours,)) as (*_, size):
+        for stage, wanted in _stages(lexicon, only):
+            if wanted and stage.computes:
+                times = [size.bench.cost(stage.by_file, n).seconds for n in (1, 2) * rounds]
+                one, two = min(times[::2]), min(times[1::2])
+                rows.append([stage.name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"])
+                click.echo("  ".join(rows[-1]), err=True)
+            elif stage.is_needed:
+                size.bench.run(stage.by_file)
+    return render([f"stage, on {size.name}", "1 core, s", "2 cores, s", "gain"], rows)
+
+
+def _stages(lexicon: Path, only: tuple[str, ...]) -> Iterator[tuple[Stage, bool]]:
+    """Each stage, and whether it is wanted or only makes another's input."""
+    stages = [Stage(x, y.replace("LEXICON", quoted(lexicon)), z) for x, y, z in _STAGES]
+    last = max(i for i, stage in enumerate(stages) if not only or stage.name in only)
+    for stage in stages[: last + 1]:
+        if (wanted := not only or stage.name in only) or stage.is_needed:
+            yield stage, wanted
+
+
+@contextmanager
+def _sizes(bench: Bench, hours: tuple[float, ...]) -> Iterator[list[Size]]:
     bench.run("bundle --model am.h5 -o system.h5")
     bench.export("test.h5", "wav-test")
     train, test = (json.loads(bench.run(f"info --json {name}.h5")) for name in ("train", "test"))
@@ -68,22 +119,11 @@ def stage_table(
     for amount in hours:
         count = round(3600 * amount / train["seconds"] * train["utterances"])
         sizes.append(_listed(bench, f"{amount:g} h", amount, "wav-train", count))
-
-    rows = []
     try:
-        for source, stage, output in _STAGES:
-            stage = stage.replace("LEXICON", quoted(lexicon))
-            if (wanted := not only or stage.lstrip("*").split()[0] in only) or output[:2] != "x.":
-                rows.append(_row(sizes, source, stage, output, wanted))
-                click.echo("  ".join(rows[-1]), err=True)  # the whole takes long
-        if trained and prefix and not only:
-            rows += _kaldi_rows(sizes, trained, lambda size: _kaldi_at(size, prefix, lexicon))
+        yield sizes
     finally:
         for size in sizes:
             shutil.rmtree(size.bench.work)
-    header = ["stage", *(size.name for size in sizes), "read and write", "MB", "2 cores against 1"]
-    key = "Seconds by file / by pipe, and peak memory at each number of hours."
-    return f"{key}\n{render(header, rows)}"
 
 
 def _listed(bench: Bench, name: str, hours: float, source: str, count: int) -> Size:
@@ -96,24 +136,20 @@ def _listed(bench: Bench, name: str, hours: float, source: str, count: int) -> S
     return Size(name, hours, Bench(bench.asrkit, folder.parent))
 
 
-def _row(sizes: list[Size], source: str, stage: str, output: str, wanted: bool) -> list[str]:
-    plain = stage.lstrip("*")
-    stages, cells, megabytes = f"{plain} {source} {output and f'-o {output}'}", [], []
+def _row(sizes: list[Size], stage: Stage, wanted: bool) -> list[str]:
+    source, output, cells, megabytes = stage.source, stage.output, [], []
     for size in sizes:
-        piped = f"{source and f'cat {source} |'} {size.bench.command(plain)} | cat > /dev/null"
+        piped = f"{source and f'cat {source} |'} {size.bench.command(stage.plain)} | cat >/dev/null"
         # The pipe runs first, and so brings the input into the page cache.
         by_pipe = f"{size.bench.timed(piped).seconds:.2f}" if wanted else "-"
-        cost = size.bench.timed(size.bench.command(stages), output=output)
+        cost = size.bench.timed(size.bench.command(stage.by_file), output=output)
         cells.append(f"{cost.seconds:.2f} / {by_pipe}")
         megabytes += [f"{cost.megabytes:.0f}"] * bool(size.hours)
-    largest, gain = sizes[-1].bench, "-"
-    if wanted and stage.startswith("*"):
-        gain = f"{largest.cost(stages, cores=1).seconds / cost.seconds:.2f}"
     reading = f"cat {source}" if source else "cut -d ' ' -f 2 list/wav.scp | xargs cat"
     writing = f"dd if={output} of=copy bs=1M status=none" if output else "true"
-    floor = largest.shell(f"{reading} > /dev/null && {writing}").seconds
-    largest.shell("rm -f copy x.*")
-    return [plain.split()[0], *cells, f"{floor:.2f}", " / ".join(megabytes), gain]
+    floor = sizes[-1].bench.shell(f"{reading} > /dev/null && {writing}").seconds
+    sizes[-1].bench.shell("rm -f copy x.*")
+    return [stage.name, *cells, f"{floor:.2f}", " / ".join(megabytes)]
 
 
 def _kaldi_at(size: Size, prefix: Path, lexicon: Path) -> Kaldi:
@@ -137,4 +173,4 @@ def _kaldi_rows(
             f"{step(kaldi).seconds:.2f}" if size.hours <= most else "-"
             for size, kaldi in zip(sizes, kaldis, strict=True)
         ]
-        yield [f"Kaldi for {name}", *cells, "-", "-", "-"]
+        yield [f"Kaldi for {name}", *cells, "-", "-"]
