@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import h5py
 import numpy as np
@@ -16,6 +16,7 @@ from asrkit.parallel import is_remote
 
 FORMAT_VERSION = 1
 TEXT = h5py.string_dtype()
+_METADATA_CACHE_BYTES = 1 << 19  # in the file; they take several times that in memory
 
 _KINDS = {
     "utterances": "an archive of utterances (from `asrkit import`)",
@@ -74,8 +75,7 @@ def open_container(path: Path | str | None, kind: str | None = None) -> Iterator
         if file.read(8) != b"\x89HDF\r\n\x1a\n":
             raise foreign
         with reading(name):
-            # Streams are read once, in long runs, so a chunk cache would only add a copy.
-            root = stack.enter_context(h5py.File(fork_safe(file), "r", rdcc_nbytes=0))
+            root = stack.enter_context(_hdf5(fork_safe(file), "r"))
             if str(root.attrs.get("format")) != "asrkit":
                 raise foreign
             if (version := root.attrs["version"]) > FORMAT_VERSION:
@@ -110,7 +110,7 @@ def create_container(
 ) -> Iterator[h5py.File]:
     """Write a file atomically, or to standard output for None."""
     path = Path(path) if path else None
-    with atomic_output(path) as file, h5py.File(file, "w", rdcc_nbytes=0) as root:
+    with atomic_output(path) as file, _hdf5(file, "w") as root:
         root.attrs.update(
             format="asrkit",
             version=FORMAT_VERSION,
@@ -121,6 +121,16 @@ def create_container(
         )
         root["trained_on"] = np.array(sorted(provenance.trained_on), "i8")
         yield root
+
+
+def _hdf5(file: IO[bytes], mode: str) -> h5py.File:
+    """Archives are gone through in order, so HDF5's caches would only add a copy and fill up."""
+    root = h5py.File(file, mode, rdcc_nbytes=0)
+    cache = root.id.get_mdc_config()
+    cache.set_initial_size = True
+    cache.min_size = cache.initial_size = cache.max_size = _METADATA_CACHE_BYTES
+    root.id.set_mdc_config(cache)
+    return root
 
 
 def _refuse_links(root: h5py.File, name: str) -> None:
