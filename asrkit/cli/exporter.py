@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -169,7 +169,8 @@ class Exporter:
         def work(rows: range) -> Batch:
             return (denoiser or archive).read(rows, reads)
 
-        batches = self.stack.enter_context(self.run.map(work, archive.batches(), len(archive)))
+        run = self.run if denoiser else replace(self.run, jobs=1)  # mere reading needs no workers
+        batches = self.stack.enter_context(run.map(work, archive.batches(), len(archive)))
         for utterance in chain.from_iterable(batches):
             lacking = [name for name in needs if name not in utterance.streams]
             utterance.idle = bool(lacking)
