@@ -114,8 +114,8 @@ def ordered_map(
 ) -> Generator[Result, None, None]:
     """Yield `work(task)` in task order, with at most two results per job in memory.
 
-    The first few tasks run in threads, which start at once, and load what the work needs. If they
-    turn out to wait for one another's Python, a long map goes on in forked processes.
+    A short map runs in threads, which start at once. A long one moves to forked processes, unless
+    its threads are in numba's kernels and so do not wait for one another's Python.
 
     `local` work stays in this process. Other work must have no effect but its result.
     """
