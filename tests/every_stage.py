@@ -39,9 +39,11 @@ def compare_every_stage(system, learned, av, elsewhere):
     for stage in stages:
         run(*stage, "-o here.h5"), elsewhere(*stage, "-o there.h5")
         assert_same("here.h5", "there.h5")
+    write_wav("same-names/a.wav", hiss(9000))
     run("bundle -o system.h5 --model", system.model)
     for stage in (
         ["transcribe --system system.h5 data/wav"],
+        ["transcribe --system system.h5 fan same-names"],
         ["score-mask", system.masked, "--clean", system.test],
         ["export --format ark", system.test_mfcc],
     ):

@@ -202,7 +202,7 @@ def _import_sound(
         for level in reading.levels
     }
     schema = Schema(streams, keep=run.keep)
-    tasks = _batches(entries.values())
+    tasks = _batches(map(Entry.for_workers, entries.values()))
     run.write(schema, provenance, work, tasks, len(entries), _name_the_soundless, check_all=False)
 
 

@@ -57,7 +57,7 @@ def import_features(
                 utterance.problem = str(error)
         return batch
 
-    tasks = in_lists(entries.values(), _BATCH_ROWS)
+    tasks = in_lists(map(Entry.for_workers, entries.values()), _BATCH_ROWS)
     run.write(Schema({"features": stream}, keep=run.keep), provenance, work, tasks, len(entries))
 
 

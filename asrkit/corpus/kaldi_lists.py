@@ -45,9 +45,10 @@ def kaldi_entries(
     listed = transcribed = 0
     for key in keys:
         try:
-            entry = described(entry_of(key))
+            entry = entry_of(key)
         except AsrkitError as error:
-            entry = described(Entry(key, problem=str(error)))
+            entry = Entry(key, problem=str(error))
+        entry = described(entry)
         listed, transcribed = listed + 1, transcribed + (entry.text is not None)
         yield entry
     if listed and texts and not transcribed:

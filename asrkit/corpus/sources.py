@@ -29,7 +29,7 @@ class Layout:
 
 
 def list_entries(source: Path, layout: Layout | None = None) -> DiskDict[Entry]:
-    """The utterances of any supported source, by id, as workers can be given them."""
+    """The utterances of any supported source, by id."""
     layout = layout or Layout()
     for path in (source, layout.labels):
         if path and not path.exists():
@@ -40,7 +40,7 @@ def list_entries(source: Path, layout: Layout | None = None) -> DiskDict[Entry]:
     for entry in _unsorted(source, layout):
         if pattern := layout.speaker_pattern:
             entry = entry._replace(speaker=_speaker(entry.id, pattern))
-        is_new = entries.add(entry.id, entry.for_workers())
+        is_new = entries.add(entry.id, entry)
         assert is_new, "each kind of source refuses a repeated id"
     if not entries:
         raise AsrkitError(
