@@ -12,15 +12,15 @@ if TYPE_CHECKING:
     from asrkit.archive.reader import open_archive as open_archive
     from asrkit.archive.writer import write_archive as write_archive
     from asrkit.errors import AsrkitError as AsrkitError
+    from asrkit.estimation.convert import from_hmmlearn as from_hmmlearn
+    from asrkit.estimation.convert import to_hmmlearn as to_hmmlearn
     from asrkit.frontend.cepstrum import Features as Features
     from asrkit.frontend.masks import combined_mask as combined_mask
     from asrkit.frontend.noise import tracked_noise as tracked_noise
     from asrkit.frontend.reconstruction import joint_bound as joint_bound
     from asrkit.frontend.spectrum import Spectrum as Spectrum
     from asrkit.frontend.spectrum import log_mel as log_mel
-    from asrkit.hmm.convert import from_hmmlearn as from_hmmlearn
-    from asrkit.hmm.convert import to_hmmlearn as to_hmmlearn
-    from asrkit.hmm.recognition import Decoder as Decoder
+    from asrkit.search.recognition import Decoder as Decoder
     from asrkit.stages.system import System as System
     from asrkit.stages.system import Word as Word
     from asrkit.utterance import Utterance as Utterance
@@ -37,8 +37,8 @@ _NAMES = {
     "frontend.noise": ["tracked_noise"],
     "frontend.reconstruction": ["joint_bound"],
     "frontend.spectrum": ["Spectrum", "log_mel"],
-    "hmm.convert": ["from_hmmlearn", "to_hmmlearn"],
-    "hmm.recognition": ["Decoder"],
+    "estimation.convert": ["from_hmmlearn", "to_hmmlearn"],
+    "search.recognition": ["Decoder"],
     "stages.system": ["System", "Word"],
     "utterance": ["Utterance"],
 }

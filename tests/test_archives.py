@@ -242,7 +242,7 @@ def test_kernels_run_with_nowhere_to_cache():
     """A file where a folder should be stops even root from writing."""
     Path("install").mkdir(), Path("install/__pycache__").touch(), Path("home").touch()
     Path("install/twice.py").write_text(
-        "from asrkit.hmm.jit import kernel, uncached\n"
+        "from asrkit.jit import kernel, uncached\n"
         "@kernel\ndef twice(x):\n    return 2 * x\nprint(twice(21), uncached)"
     )
     printed = shell(

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from test_search import random_hmm
 from videos import write_clip
 
+from asrkit.acoustic.transforms import Scatter, delta_transform, estimate_lda
 from asrkit.archive.models import load_model
+from asrkit.estimation.convert import from_hmmlearn
 from asrkit.frontend.cepstrum import with_deltas
 from asrkit.fusion.automaton import automaton, grid_search
 from asrkit.fusion.policy import SNR_ESTIMATORS
-from asrkit.hmm.convert import from_hmmlearn
-from asrkit.hmm.network import bigram
-from asrkit.hmm.recognition import Aligner, Decoder
-from asrkit.hmm.transforms import Scatter, delta_transform, estimate_lda
+from asrkit.language.word_graph import bigram
+from asrkit.search.recognition import Aligner, Decoder
 
 
 def test_lips_are_learned_from_the_audios_times(av, system):

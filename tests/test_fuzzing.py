@@ -12,8 +12,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from asrkit.errors import AsrkitError
-from asrkit.hmm.grammar import read_grammar
-from asrkit.hmm.lexicon import grapheme_lexicon, read_lexicon
+from asrkit.language.grammar import read_grammar
+from asrkit.language.lexicon import grapheme_lexicon, read_lexicon
 from asrkit.text import bare, word_key, words_of
 
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

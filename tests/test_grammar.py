@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asrkit.errors import AsrkitError
-from asrkit.hmm.grammar import compile_grammar
-from asrkit.hmm.jsgf import parse_grammar
-from asrkit.hmm.lexicon import read_lexicon
-from asrkit.hmm.network import EMPTY
+from asrkit.language.grammar import compile_grammar
+from asrkit.language.jsgf import parse_grammar
+from asrkit.language.lexicon import read_lexicon
+from asrkit.language.word_graph import EMPTY
 
 
 def network_of(text):

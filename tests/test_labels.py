@@ -7,7 +7,7 @@ import pytest
 from helpers import edited_corpus, hiss, load, pipe, refused, run, score, write_wav
 
 from asrkit.archive.models import load_model
-from asrkit.hmm.lexicon import grapheme_lexicon
+from asrkit.language.lexicon import grapheme_lexicon
 
 # Symbols that differ only in case or punctuation, as in SAMPA, each with its pitch in Hz.
 TONES = {"a": 300, "A": 700, "a:": 1300, "?": 2200, "@": 3500}

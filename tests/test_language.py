@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from asrkit.archive.models import load_model
 from asrkit.errors import AsrkitError
-from asrkit.hmm import recognition
-from asrkit.hmm.arpa import arpa_lines, ngram_network, read_arpa
-from asrkit.hmm.lexicon import Lexicon
-from asrkit.hmm.network import EMPTY
-from asrkit.hmm.ngrams import estimate_ngrams
+from asrkit.language.arpa import arpa_lines, ngram_network, read_arpa
+from asrkit.language.lexicon import Lexicon
+from asrkit.language.ngrams import estimate_ngrams
+from asrkit.language.word_graph import EMPTY
+from asrkit.search import recognition
 
 ARPA = """A preamble that mentions \\data\\ and \\end\\.
 \\data\\

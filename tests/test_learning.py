@@ -7,6 +7,7 @@ import pytest
 from helpers import corpus_of, edited_corpus, hiss, info, load, pipe, refused, run, score
 from scipy.stats import norm, truncnorm
 
+from asrkit.acoustic.adaptation import adapted, estimate_map
 from asrkit.archive.models import load_model
 from asrkit.archive.reader import open_archive
 from asrkit.cli.timings import Timings
@@ -14,7 +15,6 @@ from asrkit.cli.transcripts import Transcripts
 from asrkit.frontend.bounded import Bounded
 from asrkit.frontend.cepstrum import mean_frame
 from asrkit.frontend.prior import MixturePrior, speech_level
-from asrkit.hmm.adaptation import adapted, estimate_map
 
 
 def test_a_learned_mask_helps_a_clean_trained_model(system, learned):

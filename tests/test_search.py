@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 
+from asrkit.acoustic.emissions import accumulate, log_likelihoods, pack
+from asrkit.acoustic.mixtures import Mixtures, reestimate, split
+from asrkit.acoustic.transforms import Transform
 from asrkit.archive.models import load_model, save_model
 from asrkit.errors import AsrkitError
-from asrkit.hmm import recognition
-from asrkit.hmm.convert import from_hmmlearn, to_hmmlearn
-from asrkit.hmm.emissions import accumulate, log_likelihoods, pack
-from asrkit.hmm.mixtures import Mixtures, reestimate, split
-from asrkit.hmm.network import bigram
-from asrkit.hmm.recognition import Aligner, Decoder
-from asrkit.hmm.transforms import Transform
+from asrkit.estimation.convert import from_hmmlearn, to_hmmlearn
+from asrkit.language.word_graph import bigram
+from asrkit.search import recognition
+from asrkit.search.recognition import Aligner, Decoder
 
 seeds = st.integers(0, 10_000)
 

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from asrkit.acoustic.mixtures import Mixtures
+from asrkit.acoustic.model import Decoding, Model, StateNetwork, Unit
+from asrkit.acoustic.transforms import Transform
 from asrkit.archive.container import TEXT, Container, create_container, open_container, reading
 from asrkit.archive.trained import (
     Trained,
@@ -17,10 +20,7 @@ from asrkit.archive.trained import (
     write_perceptron,
 )
 from asrkit.arrays import split_at
-from asrkit.hmm.lexicon import Lexicon
-from asrkit.hmm.mixtures import Mixtures
-from asrkit.hmm.model import Decoding, Model, StateNetwork, Unit
-from asrkit.hmm.transforms import Transform
+from asrkit.language.lexicon import Lexicon
 
 _OPTIONAL = ("phone_bigram", "likelihoods")
 

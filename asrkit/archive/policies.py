@@ -11,7 +11,7 @@ from asrkit.errors import AsrkitError
 from asrkit.fusion.policy import SNR_ESTIMATORS, Policy
 
 if TYPE_CHECKING:  # it imports numba
-    from asrkit.hmm.model import Model
+    from asrkit.acoustic.model import Model
 
 
 class FittedPolicy(NamedTuple):

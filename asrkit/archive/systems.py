@@ -23,7 +23,7 @@ from asrkit.archive.models import read_model
 from asrkit.archive.policies import read_policy
 from asrkit.archive.priors import read_prior
 from asrkit.archive.trained import Trained, read_front_end, write_front_end
-from asrkit.hmm.network import EMPTY, Arc, Network
+from asrkit.language.word_graph import EMPTY, Arc, WordGraph
 
 _READERS = {
     "hmm": read_model,
@@ -40,7 +40,7 @@ class Bundle:
 
     front_end: FrontEnd
     parts: dict[str, Trained[Any]]  # "model", "video_model", "policy", and enhancing stages' names
-    network: Network | None
+    network: WordGraph | None
     settings: dict[str, Any]  # options of `decode`, or of `fuse`
 
 
@@ -84,7 +84,7 @@ def load_system(path: Path | str) -> Bundle:
         return read_system(container)
 
 
-def _read_network(parent: h5py.Group) -> Network | None:
+def _read_network(parent: h5py.Group) -> WordGraph | None:
     if (group := parent.get("network")) is None:
         return None
     words, arcs, nodes = list(group["words"].asstr()), group["arcs"][()], int(group.attrs["nodes"])
@@ -93,4 +93,4 @@ def _read_network(parent: h5py.Group) -> Network | None:
     if not all(((low <= arcs[x]) & (arcs[x] < high)).all() for x, (low, high) in limits.items()):
         raise ValueError("its grammar has arcs that lead nowhere")
     is_ngram, rough = bool(group.attrs["is_ngram"]), _read_network(group)
-    return Network(words, nodes, list(map(Arc._make, arcs.tolist())), is_ngram, rough)
+    return WordGraph(words, nodes, list(map(Arc._make, arcs.tolist())), is_ngram, rough)

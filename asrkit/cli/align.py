@@ -11,8 +11,8 @@ from asrkit.cli.messages import announce_compilation
 from asrkit.cli.runner import Run
 from asrkit.cli.searching import features_for
 from asrkit.cli.transcripts import Transcripts
-from asrkit.hmm.paths import StatePath
-from asrkit.hmm.recognition import Aligner
+from asrkit.search.paths import StatePath
+from asrkit.search.recognition import Aligner
 from asrkit.stages.tables import segment_stream, segment_table
 from asrkit.utterance import Utterance, for_each
 

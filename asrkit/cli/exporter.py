@@ -17,7 +17,7 @@ from asrkit.corpus.export_folders import MAX_VIDEO_START, FileStems, KaldiDirect
 from asrkit.corpus.sources import SYNTHETIC_MARKER
 from asrkit.errors import AsrkitError
 from asrkit.evaluation.tokens import Tokenizer
-from asrkit.hmm.lexicon import SILENCE
+from asrkit.language.lexicon import SILENCE
 from asrkit.utterance import Batch, Utterance
 
 _RENAMED = "renamed-ids"

@@ -65,7 +65,7 @@ def announce_compilation() -> None:
     """Explain the pause of a first run, should numba have to compile."""
     from numba.core import event
 
-    from asrkit.hmm import jit
+    from asrkit import jit
 
     prefix = f"asrkit {stage_name()}"
 

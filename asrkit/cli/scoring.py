@@ -26,8 +26,8 @@ from asrkit.evaluation.details import Details
 from asrkit.evaluation.scoring import Tally
 from asrkit.evaluation.tables import Summary
 from asrkit.evaluation.tokens import UNITS, MapLine, Tokenizer
-from asrkit.hmm.grammar import read_grammar
-from asrkit.hmm.network import acceptor
+from asrkit.language.grammar import read_grammar
+from asrkit.language.word_graph import acceptor
 from asrkit.text import numbered_lines, read_table
 from asrkit.utterance import Utterance
 

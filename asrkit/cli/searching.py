@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from asrkit.acoustic.model import Model
 from asrkit.archive.container import Provenance
 from asrkit.archive.frontend import check_front_end
 from asrkit.archive.reader import Archive
@@ -15,11 +16,10 @@ from asrkit.cli import options
 from asrkit.cli.messages import counted, note
 from asrkit.cli.options import Number
 from asrkit.errors import AsrkitError, some_of
-from asrkit.hmm.arpa import ngram_network, read_arpa
-from asrkit.hmm.grammar import read_grammar
-from asrkit.hmm.model import Model
-from asrkit.hmm.network import Network
-from asrkit.hmm.recognition import BEAM, PRUNED_NODES, Decoder
+from asrkit.language.arpa import ngram_network, read_arpa
+from asrkit.language.grammar import read_grammar
+from asrkit.language.word_graph import WordGraph
+from asrkit.search.recognition import BEAM, PRUNED_NODES, Decoder
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -89,7 +89,7 @@ def decoding_options(function: Command) -> Command:
 
 def read_network(
     model: Model, grammar: Path | None, lm: Path | None, *, phones: bool | None = False
-) -> tuple[Network | None, Provenance | None]:
+) -> tuple[WordGraph | None, Provenance | None]:
     """What may be said, or None for the model's own loop; and what an n-gram model has seen."""
     if phones and (grammar or lm):
         raise AsrkitError("--phones uses the model's own bigram. Leave out --grammar and --lm.")
@@ -110,7 +110,7 @@ def read_network(
     return network, Provenance(trained_on=ngrams.trained_on)
 
 
-def make_decoder(model: Model, path: Path, network: Network | None, **settings: Any) -> Decoder:
+def make_decoder(model: Model, path: Path, network: WordGraph | None, **settings: Any) -> Decoder:
     """A decoder whose complaints name the model's file."""
     try:
         return Decoder(model, network, **settings)

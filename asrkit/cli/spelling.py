@@ -9,7 +9,7 @@ from asrkit.archive.reader import Archive
 from asrkit.cli.messages import note
 from asrkit.cli.transcripts import count_words, phone_words
 from asrkit.errors import AsrkitError
-from asrkit.hmm.lexicon import Lexicon, grapheme_lexicon, phone_lexicon, read_lexicon
+from asrkit.language.lexicon import Lexicon, grapheme_lexicon, phone_lexicon, read_lexicon
 from asrkit.text import PAUSE_LABELS, syllables_of, word_key, words_of
 
 # Whole words suit a small vocabulary, or one whose usual word is heard this often.

@@ -7,7 +7,7 @@ from asrkit.archive.schema import Stream
 from asrkit.arrays import Array, split_at
 from asrkit.cli.transcripts import Transcripts
 from asrkit.errors import AsrkitError
-from asrkit.hmm.corpus import Timing
+from asrkit.estimation.corpus import Timing
 from asrkit.text import word_key
 from asrkit.utterance import Utterance
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from asrkit.acoustic.model import Decoding, Model
 from asrkit.archive.models import save_model
 from asrkit.archive.reader import open_archive
 from asrkit.archive.schema import Stream
@@ -22,12 +23,11 @@ from asrkit.cli.timings import Timings, timed_stream
 from asrkit.cli.training_data import TrainingData, TrainingSpeakers
 from asrkit.cli.transcripts import Transcripts
 from asrkit.errors import AsrkitError
+from asrkit.estimation.endpointing import Endpointer, movement
+from asrkit.estimation.flat_start import FirstAligner, flat_model
+from asrkit.estimation.training import Options, Progress, train
 from asrkit.frontend.cepstrum import frame_levels
-from asrkit.hmm.endpointing import Endpointer, movement
-from asrkit.hmm.flat_start import FirstAligner, flat_model
-from asrkit.hmm.lexicon import Lexicon
-from asrkit.hmm.model import Decoding, Model
-from asrkit.hmm.training import Options, Progress, train
+from asrkit.language.lexicon import Lexicon
 from asrkit.utterance import Utterance
 
 _LIP_LDA = 24

@@ -13,8 +13,8 @@ from asrkit.cli.runner import Run
 from asrkit.cli.spelling import imported_as_phones, is_unspaced
 from asrkit.cli.transcripts import count_words, phone_words
 from asrkit.errors import AsrkitError
-from asrkit.hmm.arpa import MAX_ORDER, arpa_lines
-from asrkit.hmm.ngrams import estimate_ngrams
+from asrkit.language.arpa import MAX_ORDER, arpa_lines
+from asrkit.language.ngrams import estimate_ngrams
 from asrkit.text import bare, syllables_of, word_key, words_of
 
 

@@ -95,7 +95,7 @@ def _read(run: Run, archive: Archive, spectra: Spectra) -> Iterator[tuple[list[A
 def _mixture(
     spool: IO[bytes], count: int, bands: int, size: int, splice: int, jobs: int
 ) -> MixturePrior:
-    from asrkit.hmm.clustering import growth_passes, train_mixture  # imports numba
+    from asrkit.acoustic.clustering import growth_passes, train_mixture  # imports numba
 
     announce_compilation()
     offsets = five_taps(splice)

@@ -14,7 +14,7 @@ from asrkit.cli.adapting import Groups
 from asrkit.cli.runner import Run
 from asrkit.cli.timings import Timings
 from asrkit.cli.transcripts import Transcripts
-from asrkit.hmm.corpus import Timing
+from asrkit.estimation.corpus import Timing
 from asrkit.utterance import Utterance, for_each
 
 Item = TypeVar("Item")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from asrkit.archive.reader import Archive
 from asrkit.cli.messages import counted
 from asrkit.errors import AsrkitError, some_of
-from asrkit.hmm.lexicon import SILENCE, Lexicon
+from asrkit.language.lexicon import SILENCE, Lexicon
 from asrkit.text import phone_word, syllables_of, word_key, words_of
 from asrkit.utterance import Utterance
 

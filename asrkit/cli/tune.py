@@ -19,8 +19,8 @@ from asrkit.cli.searching import features_for, make_decoder, network_options, re
 from asrkit.cli.transcripts import Transcripts
 from asrkit.errors import AsrkitError
 from asrkit.evaluation.scoring import count_errors
-from asrkit.hmm.rejection import NO_WORDS
-from asrkit.hmm.tuning import Grid
+from asrkit.search.rejection import NO_WORDS
+from asrkit.search.tuning import Grid
 from asrkit.stages.decoding import Recogniser
 from asrkit.text import phone_word, word_key
 from asrkit.utterance import Batch, Utterance, for_each, with_only

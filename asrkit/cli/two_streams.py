@@ -17,8 +17,8 @@ from asrkit.cli.messages import announce_compilation, note
 from asrkit.cli.options import Number
 from asrkit.cli.searching import features_for, make_decoder
 from asrkit.errors import AsrkitError
-from asrkit.hmm.grammar import read_grammar
-from asrkit.hmm.network import word_loop
+from asrkit.language.grammar import read_grammar
+from asrkit.language.word_graph import word_loop
 from asrkit.parallel import Cached
 from asrkit.stages.fusing import Fuser, Seen
 from asrkit.utterance import Batch, Utterance

@@ -8,7 +8,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from asrkit.arrays import Array
-from asrkit.hmm.trellis import Sentence, Trellis
+from asrkit.search.trellis import Sentence, Trellis
 from asrkit.text import word_key
 
 _IMPOSSIBLE = -1e9  # finite, so that a weight of zero still silences a stream

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from asrkit.acoustic.model import MAX_FEATURE
 from asrkit.archive.schema import Stream
 from asrkit.arrays import Array
-from asrkit.hmm.model import MAX_FEATURE
-from asrkit.hmm.recognition import Decoder
-from asrkit.hmm.rejection import command_score
+from asrkit.search.recognition import Decoder
+from asrkit.search.rejection import command_score
 from asrkit.stages.tables import sentence_table, word_table
 from asrkit.utterance import Utterance
 

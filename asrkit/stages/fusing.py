@@ -10,8 +10,8 @@ from asrkit.archive.schema import Stream
 from asrkit.arrays import Array
 from asrkit.fusion.combination import Candidates, Reading
 from asrkit.fusion.policy import SNR_ESTIMATORS, Cues, Policy
-from asrkit.hmm.network import Network
-from asrkit.hmm.recognition import Aligner, Decoder
+from asrkit.language.word_graph import WordGraph
+from asrkit.search.recognition import Aligner, Decoder
 from asrkit.stages.tables import sentence_table, word_table
 from asrkit.utterance import Utterance
 
@@ -27,7 +27,7 @@ class Fuser:
     """Pairs are of the audio and the video. The decoders search `network` with no beam."""
 
     def __init__(
-        self, decoders: list[Decoder], streams: list[Stream], network: Network, nbest: int
+        self, decoders: list[Decoder], streams: list[Stream], network: WordGraph, nbest: int
     ) -> None:
         self._decoders, self._streams = decoders, streams
         self._words, self._nbest = network.words, nbest

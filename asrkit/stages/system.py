@@ -22,9 +22,9 @@ from asrkit.errors import AsrkitError
 from asrkit.frontend.cepstrum import Features
 from asrkit.frontend.pauses import MAX_PIECE, MIN_PAUSE, speech_spans
 from asrkit.frontend.spectrum import Spectrum
-from asrkit.hmm.network import word_loop
-from asrkit.hmm.recognition import Decoder
+from asrkit.language.word_graph import word_loop
 from asrkit.parallel import ordered_map
+from asrkit.search.recognition import Decoder
 from asrkit.stages.decoding import Recogniser
 from asrkit.stages.enhancement import Step, analyse, mask_step, noise_step, reconstruct_step
 from asrkit.stages.fusing import Fuser

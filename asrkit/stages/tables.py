@@ -6,8 +6,8 @@ import numpy as np
 
 from asrkit.archive.schema import SEGMENTS, SENTENCES, WORDS, Stream
 from asrkit.arrays import Array
-from asrkit.hmm.paths import Segment, StatePath
-from asrkit.hmm.trellis import Sentence
+from asrkit.search.paths import Segment, StatePath
+from asrkit.search.trellis import Sentence
 
 
 def hypothesis_streams(features: Stream, content: str) -> dict[str, Stream]:

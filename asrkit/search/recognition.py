@@ -6,15 +6,15 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from asrkit.acoustic.adaptation import adapted, estimate_map
+from asrkit.acoustic.model import Model
 from asrkit.arrays import Array, offsets_of
 from asrkit.errors import AsrkitError
-from asrkit.hmm.adaptation import adapted, estimate_map
-from asrkit.hmm.model import Model
-from asrkit.hmm.network import EMPTY, Network, bigram, word_loop
-from asrkit.hmm.paths import Spelled, StatePath, Vocabulary
-from asrkit.hmm.pruning import Pruner
-from asrkit.hmm.search import TRELLIS_CELLS, best_path
-from asrkit.hmm.trellis import Backwards, Trellis
+from asrkit.language.word_graph import EMPTY, WordGraph, bigram, word_loop
+from asrkit.search.paths import Spelled, StatePath, Vocabulary
+from asrkit.search.pruning import Pruner
+from asrkit.search.trellis import Backwards, Trellis
+from asrkit.search.viterbi import TRELLIS_CELLS, best_path
 from asrkit.text import word_key
 
 MAX_SEARCH_CELLS = 10**11  # frames times states: minutes of work, and about a gigabyte
@@ -36,7 +36,7 @@ class Decoder:
     def __init__(
         self,
         model: Model,
-        network: Network | None = None,
+        network: WordGraph | None = None,
         *,
         phones: bool = False,
         penalty: float | None = None,

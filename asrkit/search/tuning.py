@@ -5,10 +5,10 @@ from itertools import product
 
 import numpy as np
 
+from asrkit.acoustic.adaptation import adapted
 from asrkit.arrays import Array
-from asrkit.hmm.adaptation import adapted
-from asrkit.hmm.network import Network
-from asrkit.hmm.recognition import Decoder, tabulated
+from asrkit.language.word_graph import WordGraph
+from asrkit.search.recognition import Decoder, tabulated
 
 _PENALTY_STEPS = np.array([-50, -30, -15, 0, 15, 30, 60])  # nats
 _WEIGHT_FACTORS = np.array([0.5, 0.7, 1, 1.4, 2])
@@ -17,7 +17,7 @@ _WEIGHT_FACTORS = np.array([0.5, 0.7, 1, 1.4, 2])
 class Grid:
     """Settings around a decoder's own, which lie in the middle."""
 
-    def __init__(self, decoder: Decoder, network: Network | None) -> None:
+    def __init__(self, decoder: Decoder, network: WordGraph | None) -> None:
         # In a loop or a grammar the weight does little that the penalty does not.
         factors = np.ones(1) if decoder.task == "words" else _WEIGHT_FACTORS
         self._model = decoder.model

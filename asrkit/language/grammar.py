@@ -6,8 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asrkit.errors import AsrkitError
-from asrkit.hmm.jsgf import Choice, Expansion, Grammar, Reference, Repeat, Sequence, parse_grammar
-from asrkit.hmm.network import EMPTY, Arc, Network
+from asrkit.language.jsgf import (
+    Choice,
+    Expansion,
+    Grammar,
+    Reference,
+    Repeat,
+    Sequence,
+    parse_grammar,
+)
+from asrkit.language.word_graph import EMPTY, Arc, WordGraph
 from asrkit.text import read_text
 
 MAX_STEPS = 500_000  # pieces of rules written out, and empty arcs followed
@@ -25,12 +33,12 @@ class _Piece(NamedTuple):
     open_rules: dict[str, tuple[int, int]]  # the rules it lies within, with their end nodes
 
 
-def read_grammar(path: Path) -> Network:
+def read_grammar(path: Path) -> WordGraph:
     """The sentences of a JSGF file's public rules."""
     return compile_grammar(parse_grammar(read_text(path), str(path)))
 
 
-def compile_grammar(grammar: Grammar) -> Network:
+def compile_grammar(grammar: Grammar) -> WordGraph:
     """Write out every rule where it is used. Right recursion becomes a loop."""
     builder = _Builder(grammar)
     pieces = [_Piece(grammar.top, _START, _END, 0.0, {})]
@@ -104,7 +112,7 @@ class _Builder:
         self._nodes += 1
         return self._nodes - 1
 
-    def network(self) -> Network:
+    def network(self) -> WordGraph:
         """Number the nodes after words below those before words, with one empty arc between."""
         after, before = {_START: 0}, dict[int, int]()
         links: list[tuple[int, int, float]] = []
@@ -129,7 +137,7 @@ class _Builder:
         ]
         before[_END] = len(before)
         arcs += [Arc(after[a], shift + before[b], EMPTY, weight) for a, b, weight in links]
-        return Network(list(self._words), shift + len(before), arcs)
+        return WordGraph(list(self._words), shift + len(before), arcs)
 
     def _closure(self, node: int) -> dict[int, float]:
         """The best weight to each node that empty arcs reach, by Dijkstra's method."""

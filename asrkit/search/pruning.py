@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from asrkit.arrays import Array
-from asrkit.hmm.graph import Graph, sort_by_target
-from asrkit.hmm.jit import kernel
-from asrkit.hmm.network import EMPTY
-from asrkit.hmm.paths import Spelled
-from asrkit.hmm.search import Emit
+from asrkit.jit import kernel
+from asrkit.language.word_graph import EMPTY
+from asrkit.search.graph import Graph, sort_by_target
+from asrkit.search.paths import Spelled
+from asrkit.search.viterbi import Emit
 
 _BLOCK_FRAMES = 1024
 _WORD_BEAM = 0.5  # of the beam: how far a word's end may lie behind the frame's best one

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asrkit.acoustic.model import Model
 from asrkit.arrays import Array, offsets_of
-from asrkit.hmm.jit import kernel
-from asrkit.hmm.model import Model
+from asrkit.jit import kernel
 
 ENTRY, EXIT = -1, -2  # in a template, the network nodes before and after the word
 

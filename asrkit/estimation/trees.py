@@ -11,9 +11,9 @@ from itertools import count
 
 import numpy as np
 
+from asrkit.acoustic.model import ANYWHERE, EDGE, Context, Model, contexts_of
 from asrkit.arrays import Array
-from asrkit.hmm.lexicon import SILENCE
-from asrkit.hmm.model import ANYWHERE, EDGE, Context, Model, contexts_of
+from asrkit.language.lexicon import SILENCE
 
 _SIDES = (0, 2)  # where a context has its left and its right phone
 

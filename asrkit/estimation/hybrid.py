@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from asrkit.acoustic.model import Model, StateNetwork
 from asrkit.arrays import Array, spliced
+from asrkit.estimation.corpus import Corpus
 from asrkit.frontend.mixing import seeded
 from asrkit.frontend.perceptron import LESSON_ROWS, Lesson, Perceptron, train_perceptron
-from asrkit.hmm.corpus import Corpus
-from asrkit.hmm.model import Model, StateNetwork
 
 MAX_LESSONS = 600
 _OFFSETS = np.array([-12, -8, -4, -2, 0, 2, 4, 8, 12])

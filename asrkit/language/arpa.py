@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.errors import AsrkitError
-from asrkit.hmm.lexicon import Lexicon
-from asrkit.hmm.network import EMPTY, Arc, Network
+from asrkit.language.lexicon import Lexicon
+from asrkit.language.word_graph import EMPTY, Arc, WordGraph
 from asrkit.text import numbered_lines, word_key
 
 BEGIN, END = "<s>", "</s>"
@@ -114,7 +114,7 @@ def arpa_lines(model: LanguageModel) -> Iterator[str]:
     yield "\n\\end\\"
 
 
-def ngram_network(model: LanguageModel, known: Lexicon) -> Network:
+def ngram_network(model: LanguageModel, known: Lexicon) -> WordGraph:
     """The sentences of `known` words, with a node for each history that something continues.
 
     All n-grams that lead to one history share one copy of their last word. Backing off is an empty
@@ -160,4 +160,4 @@ def ngram_network(model: LanguageModel, known: Lexicon) -> Network:
         pairs = {ngram: log for ngram, log in model.probabilities.items() if len(ngram) < 3}
         singles = {ngram: log for ngram, log in model.backoffs.items() if len(ngram) < 2}
         rough = ngram_network(LanguageModel(pairs, singles), known)
-    return Network(list(words), last + 1, arcs, is_ngram=True, rough=rough)
+    return WordGraph(list(words), last + 1, arcs, is_ngram=True, rough=rough)

@@ -14,11 +14,11 @@ import numpy as np
 
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
-from asrkit.hmm.graph import ENTRY, EXIT
-from asrkit.hmm.jit import kernel
-from asrkit.hmm.network import EMPTY
-from asrkit.hmm.paths import Spelled
-from asrkit.hmm.search import START, Emit, Trace, all_scores, trace_back
+from asrkit.jit import kernel
+from asrkit.language.word_graph import EMPTY
+from asrkit.search.graph import ENTRY, EXIT
+from asrkit.search.paths import Spelled
+from asrkit.search.viterbi import START, Emit, Trace, all_scores, trace_back
 from asrkit.text import word_key
 
 MAX_CELLS = 1 << 26  # frames times states: 512 MB

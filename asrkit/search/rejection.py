@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from asrkit.acoustic.adaptation import adapted
 from asrkit.arrays import Array
-from asrkit.hmm.adaptation import adapted
-from asrkit.hmm.paths import StatePath
+from asrkit.search.paths import StatePath
 
 NO_WORDS = -1e6
 _PAUSE_WEIGHT = 1.5

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asrkit.acoustic.emissions import blended_rows
+from asrkit.acoustic.model import Model
 from asrkit.arrays import Array
-from asrkit.hmm.emissions import blended_rows
-from asrkit.hmm.jit import kernel
-from asrkit.hmm.model import Model
+from asrkit.jit import kernel
 
 PRIOR_FRAMES = 100.0  # of imagined speech that needs no adapting: a few words change little
 PAUSE_WEIGHT = 0.1

@@ -8,11 +8,11 @@ from typing import IO
 
 import numpy as np
 
+from asrkit.acoustic.emissions import accumulate
+from asrkit.acoustic.model import Model
 from asrkit.arrays import Array, split_at
-from asrkit.hmm.corpus import Corpus
-from asrkit.hmm.emissions import accumulate
-from asrkit.hmm.lexicon import SILENCE
-from asrkit.hmm.model import Model
+from asrkit.estimation.corpus import Corpus
+from asrkit.language.lexicon import SILENCE
 from asrkit.parallel import bundled, ordered_map
 
 # From a batch's number and its utterances' features to each one's state in each frame.

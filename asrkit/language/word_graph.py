@@ -24,7 +24,7 @@ class Arc(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Network:
+class WordGraph:
     """A weighted acceptor from node 0 to its last node.
 
     Empty arcs lead only to higher nodes, so one pass in node order follows them all.
@@ -34,16 +34,16 @@ class Network:
     nodes: int
     arcs: list[Arc]
     is_ngram: bool = False  # whether the weights are statistics of text, and so deserve more trust
-    rough: "Network | None" = None  # a smaller one that is good enough to adapt by
+    rough: "WordGraph | None" = None  # a smaller one that is good enough to adapt by
 
 
-def word_loop(words: Iterable[str]) -> Network:
+def word_loop(words: Iterable[str]) -> WordGraph:
     """Any sequence of the words, each as likely as the others."""
     listed = list(words)
-    return Network(listed, 1, [Arc(0, 0, i, -math.log(len(listed))) for i in range(len(listed))])
+    return WordGraph(listed, 1, [Arc(0, 0, i, -math.log(len(listed))) for i in range(len(listed))])
 
 
-def bigram(words: list[str], probabilities: Array) -> Network:
+def bigram(words: list[str], probabilities: Array) -> WordGraph:
     """Any sequence of the words, weighted by (words + 1) squared probabilities of next given last.
 
     The last row of `probabilities` starts a sentence and the last column ends one.
@@ -56,7 +56,7 @@ def bigram(words: list[str], probabilities: Array) -> Network:
         Arc(after[last], before[following], EMPTY, math.log(probabilities[last, following]))
         for last, following in np.argwhere(probabilities > 0).tolist()
     ]
-    return Network(words, 2 * count + 2, arcs)
+    return WordGraph(words, 2 * count + 2, arcs)
 
 
 def estimate_bigram(counts: Array) -> Array:
@@ -66,7 +66,7 @@ def estimate_bigram(counts: Array) -> Array:
     return np.asarray((counts + novelty * unigram) / (counts.sum(axis=1, keepdims=True) + novelty))
 
 
-def acceptor(network: Network) -> Callable[[Iterable[str]], bool]:
+def acceptor(network: WordGraph) -> Callable[[Iterable[str]], bool]:
     """A function that says whether the network allows a sentence, given as its words' keys."""
     steps: dict[tuple[int, str | None], list[int]] = defaultdict(list)
     for source, target, word, _ in network.arcs:

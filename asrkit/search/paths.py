@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asrkit.acoustic.model import Model
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError, some_of
-from asrkit.hmm.graph import Graph, build_templates, expand
-from asrkit.hmm.lexicon import SILENCE
-from asrkit.hmm.model import Model
+from asrkit.language.lexicon import SILENCE
+from asrkit.search.graph import Graph, build_templates, expand
 
 MAX_GRAPH_NODES = 5_000_000
 

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from asrkit.acoustic.mixtures import Mixtures
+from asrkit.acoustic.model import ANYWHERE, Model, Unit, check_features, left_to_right
 from asrkit.arrays import Array, split_at, true_runs
 from asrkit.errors import AsrkitError
-from asrkit.hmm.corpus import Corpus, Timing
-from asrkit.hmm.endpointing import Endpointer
-from asrkit.hmm.lexicon import SILENCE, Lexicon
-from asrkit.hmm.mixtures import Mixtures
-from asrkit.hmm.model import ANYWHERE, Model, Unit, check_features, left_to_right
-from asrkit.hmm.network import estimate_bigram
-from asrkit.hmm.recognition import too_short
+from asrkit.estimation.corpus import Corpus, Timing
+from asrkit.estimation.endpointing import Endpointer
+from asrkit.language.lexicon import SILENCE, Lexicon
+from asrkit.language.word_graph import estimate_bigram
+from asrkit.search.recognition import too_short
 from asrkit.text import bare, word_key
 
 PHONE_STATES = 3

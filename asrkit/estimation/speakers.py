@@ -4,13 +4,13 @@ from typing import Protocol
 
 import numpy as np
 
+from asrkit.acoustic.adaptation import adapted, estimate_map
+from asrkit.acoustic.model import Model
+from asrkit.acoustic.transforms import Transform
 from asrkit.arrays import Array, split_at
-from asrkit.hmm.adaptation import adapted, estimate_map
-from asrkit.hmm.corpus import Corpus, Timing
-from asrkit.hmm.model import Model
-from asrkit.hmm.recognition import Aligner
-from asrkit.hmm.transforms import Transform
+from asrkit.estimation.corpus import Corpus, Timing
 from asrkit.parallel import ordered_map
+from asrkit.search.recognition import Aligner
 
 # Some groups stay as they are, so that the model also serves where there is little to adapt to.
 _UNADAPTED_EVERY = 3

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from asrkit.hmm.arpa import BEGIN, END, LanguageModel, Ngram
+from asrkit.language.arpa import BEGIN, END, LanguageModel, Ngram
 
 _DISCOUNT = 0.8  # counts of counts would be too few to estimate it from, in a small corpus
 

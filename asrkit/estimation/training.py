@@ -12,20 +12,20 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from asrkit.acoustic.adaptation import Evidence, gather, solve
+from asrkit.acoustic.mixtures import Mixtures, reestimate, split
+from asrkit.acoustic.model import Model, check_features, left_to_right
+from asrkit.acoustic.transforms import Scatter, Transform, delta_transform, estimate_lda
 from asrkit.arrays import Array, spliced, split_at
-from asrkit.hmm.adaptation import Evidence, gather, solve
-from asrkit.hmm.corpus import Corpus, Transformed
-from asrkit.hmm.hybrid import train_state_network
-from asrkit.hmm.mixtures import Mixtures, reestimate, split
-from asrkit.hmm.model import Model, check_features, left_to_right
-from asrkit.hmm.network import estimate_bigram
-from asrkit.hmm.positions import split_by_position, tie_rare_positions
-from asrkit.hmm.recognition import Aligner
-from asrkit.hmm.speakers import Adapted, Speakers
-from asrkit.hmm.statistics import Align, Statistics, run_pass, stored
-from asrkit.hmm.transforms import Scatter, Transform, delta_transform, estimate_lda
-from asrkit.hmm.trees import split_by_context, tie_contexts
+from asrkit.estimation.corpus import Corpus, Transformed
+from asrkit.estimation.hybrid import train_state_network
+from asrkit.estimation.positions import split_by_position, tie_rare_positions
+from asrkit.estimation.speakers import Adapted, Speakers
+from asrkit.estimation.statistics import Align, Statistics, run_pass, stored
+from asrkit.estimation.trees import split_by_context, tie_contexts
+from asrkit.language.word_graph import estimate_bigram
 from asrkit.parallel import ordered_map
+from asrkit.search.recognition import Aligner
 
 _STAY_RANGE = (0.05, 0.95)
 _SINGLE_GAUSSIAN_PASSES = 4  # alignments move most, and cost least, before mixtures grow

@@ -5,9 +5,9 @@ from functools import partial, reduce
 
 import numpy as np
 
+from asrkit.acoustic.emissions import Scorer, accumulate, pack
+from asrkit.acoustic.mixtures import Mixtures, reestimate, split
 from asrkit.arrays import Array, spliced
-from asrkit.hmm.emissions import Scorer, accumulate, pack
-from asrkit.hmm.mixtures import Mixtures, reestimate, split
 from asrkit.parallel import ordered_map
 
 _PASSES = 3  # at each size

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
+from asrkit.acoustic.transforms import Transform
 from asrkit.arrays import Array, split_at
-from asrkit.hmm.transforms import Transform
 
 # For each word of a transcript, the frames at which its states begin, and at which the last ends.
 Timing = list[Array]

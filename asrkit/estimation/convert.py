@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 from hmmlearn.hmm import GMMHMM
 
+from asrkit.acoustic.mixtures import Mixtures
+from asrkit.acoustic.model import ANYWHERE, Decoding, Model, Unit
 from asrkit.errors import AsrkitError
-from asrkit.hmm.lexicon import SILENCE, Lexicon
-from asrkit.hmm.mixtures import Mixtures
-from asrkit.hmm.model import ANYWHERE, Decoding, Model, Unit
-from asrkit.hmm.paths import check_known
+from asrkit.language.lexicon import SILENCE, Lexicon
+from asrkit.search.paths import check_known
 
 
 def to_hmmlearn(model: Model, word: str, *, variant: int = 0) -> GMMHMM:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from asrkit.arrays import Array
-from asrkit.hmm.graph import Graph
-from asrkit.hmm.jit import kernel
+from asrkit.jit import kernel
+from asrkit.search.graph import Graph
 
 TRELLIS_CELLS = 1 << 22  # scores held at once: 32 MB
 START = np.empty(0)  # stands for the scores before the first frame

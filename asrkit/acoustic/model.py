@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from asrkit.acoustic.emissions import Scorer, log_likelihoods, pack
+from asrkit.acoustic.mixtures import Mixtures
+from asrkit.acoustic.transforms import Transform
 from asrkit.arrays import Array, fingerprint, spliced
 from asrkit.errors import AsrkitError
 from asrkit.frontend.perceptron import Perceptron
-from asrkit.hmm.emissions import Scorer, log_likelihoods, pack
-from asrkit.hmm.lexicon import SILENCE, Lexicon, Pronunciation
-from asrkit.hmm.mixtures import Mixtures
-from asrkit.hmm.transforms import Transform
+from asrkit.language.lexicon import SILENCE, Lexicon, Pronunciation
 
 ANYWHERE = ""
 EDGE = ""  # the neighbour of a word's first or last phone

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asrkit.acoustic.mixtures import Mixtures
 from asrkit.arrays import Array
-from asrkit.hmm.jit import kernel
-from asrkit.hmm.mixtures import Mixtures
+from asrkit.jit import kernel
 
 _BLOCK_FRAMES = 384
 _BLOCK_GAUSSIANS = 192  # with the above, a block of scores fits the processor's cache

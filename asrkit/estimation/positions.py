@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from asrkit.acoustic.model import ANYWHERE, Model, positions
 from asrkit.arrays import Array
-from asrkit.hmm.lexicon import SILENCE
-from asrkit.hmm.model import ANYWHERE, Model, positions
+from asrkit.language.lexicon import SILENCE
 
 
 def split_by_position(model: Model) -> Model:

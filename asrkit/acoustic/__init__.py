@@ -1,0 +1,1 @@
+"""Acoustic models: from features to a score for each state."""

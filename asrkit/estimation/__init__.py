@@ -1,0 +1,1 @@
+"""Estimating hidden Markov models from frames and their transcripts."""

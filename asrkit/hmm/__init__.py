@@ -1,1 +1,0 @@
-"""Hidden Markov models with Gaussian mixtures: lexicons, grammars, graphs, search and training."""

@@ -1,0 +1,1 @@
+"""What may be said, and how: lexicons, grammars and n-grams."""

@@ -1,0 +1,1 @@
+"""Graphs of states, and the search through them: decoding and alignment."""
