@@ -47,9 +47,9 @@ def current_encoding() -> str:
     return _encodings[-1]
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     """A text file's lines, each with its newline as LF, and without byte-order marks."""
-    encoding, number = current_encoding(), 0
+    encoding, number = encoding or current_encoding(), 0
     refusal = (
         f"not {encoding.upper()} text. Save it as UTF-8, or name its encoding, such as "
         "--encoding cp1252 or --encoding utf-16."
@@ -73,22 +73,22 @@ def read_lines(path: Path) -> Iterator[str]:
         raise AsrkitError(f"{path}: {refusal}") from error
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
     """All of `read_lines` at once."""
-    return "".join(read_lines(path))
+    return "".join(read_lines(path, encoding))
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+def numbered_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """Each line that is not blank, stripped, with its number."""
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, encoding), 1):
         if stripped := line.strip():
             yield number, stripped
 
 
-def read_table(path: Path) -> DiskDict[str]:
+def read_table(path: Path, encoding: str | None = None) -> DiskDict[str]:
     """A Kaldi table: on each line an id, white space, and a value that may be empty."""
     table = DiskDict[str]()
-    for number, line in numbered_lines(path):
+    for number, line in numbered_lines(path, encoding):
         key, *value = line.split(maxsplit=1)
         if not table.add(key := as_id(key), "".join(value)):
             raise AsrkitError(f"{path}, line {number}: id {key} appears twice. Keep one line.")

@@ -37,9 +37,9 @@ class LanguageModel:
         return [g[0] for g in self.probabilities if len(g) == 1 and g[0] not in (BEGIN, END)]
 
 
-def read_arpa(path: Path) -> LanguageModel:
+def read_arpa(path: Path, encoding: str | None = None) -> LanguageModel:
     """Read a model. Spellings of one word that differ only as `word_key` allows are merged."""
-    lines = numbered_lines(path)
+    lines = numbered_lines(path, encoding)
     # Any text may come first, and CMU's tools write a preamble that mentions the marks.
     keys = []
     for _, line in lines:

@@ -33,9 +33,9 @@ class _Piece(NamedTuple):
     open_rules: dict[str, tuple[int, int]]  # the rules it lies within, with their end nodes
 
 
-def read_grammar(path: Path) -> WordGraph:
+def read_grammar(path: Path, encoding: str | None = None) -> WordGraph:
     """The sentences of a JSGF file's public rules."""
-    return compile_grammar(parse_grammar(read_text(path), str(path)))
+    return compile_grammar(parse_grammar(read_text(path, encoding), str(path)))
 
 
 def compile_grammar(grammar: Grammar) -> WordGraph:

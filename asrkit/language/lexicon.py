@@ -65,9 +65,9 @@ def grapheme_lexicon(words: Iterable[str]) -> Lexicon:
     return Lexicon((word, units(bare(word))) for word in words)
 
 
-def read_lexicon(path: Path) -> Lexicon:
+def read_lexicon(path: Path, encoding: str | None = None) -> Lexicon:
     """Read lines of ``WORD PHONE ...``. A variant repeats the word, bare or as ``WORD(2)``."""
-    lines = [(number, _COMMENT.sub("", line)) for number, line in numbered_lines(path)]
+    lines = [(number, _COMMENT.sub("", line)) for number, line in numbered_lines(path, encoding)]
     rows = [(number, line, fields) for number, line in lines if (fields := line.split())]
     tabbed = 2 * sum(line.startswith(f"{fields[0]}\t") for _, line, fields in rows) > len(rows)
     weighted = all(len(fields) > 2 and _PROBABILITY.fullmatch(fields[1]) for *_, fields in rows)
