@@ -100,9 +100,10 @@ def test_bad_spreadsheets(text, cause):
     assert cause in refused("import c/t.csv")
 
 
-def test_a_folder_points_to_its_table_and_takes_speakers_from_a_pattern():
+def test_a_folder_points_to_its_table_and_takes_speakers_from_a_pattern(caplog):
     Path("c/t.csv").write_text("path,text")
-    assert "if c/t.csv has them" in run("import c --speaker-pattern /(.+)/ -o out.h5").stderr
+    run("import c --speaker-pattern /(.+)/ -o out.h5")
+    assert "if c/t.csv has them" in caplog.text
     assert [u.speaker for u in load("out.h5").values()] == ["s1", "s2", "s2"]
     assert "finds nothing in the id wav/s1/a" in refused("import c --speaker-pattern s2")
     assert "not a regular expression" in refused("import c --speaker-pattern (")

@@ -17,7 +17,7 @@ from asrkit.archive.reader import BATCH_ROWS, BATCH_SECONDS
 from asrkit.archive.schema import SEGMENTS, Schema, Stream, audio_stream
 from asrkit.cli import options
 from asrkit.cli.import_features import are_features, import_features
-from asrkit.cli.messages import counted, note
+from asrkit.cli.messages import note
 from asrkit.cli.repoint import repoint
 from asrkit.cli.runner import Run
 from asrkit.corpus import spreadsheet
@@ -26,9 +26,17 @@ from asrkit.corpus.cutting import cut_at_pauses
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.labels import Reading, survey
 from asrkit.corpus.loading import Loader, load_labels, origin
-from asrkit.corpus.sources import SYNTHETIC_MARKER, Layout, files_read, list_entries
-from asrkit.errors import AsrkitError, some_of
+from asrkit.corpus.sources import (
+    FOLDER_MEANINGS,
+    SYNTHETIC_MARKER,
+    Layout,
+    files_read,
+    list_entries,
+    report_untranscribed,
+)
+from asrkit.errors import AsrkitError
 from asrkit.scratch import DiskDict
+from asrkit.text import current_encoding
 from asrkit.utterance import Batch, usable
 
 _USUAL_RATE = 16_000
@@ -73,6 +81,11 @@ def _headings(columns: tuple[str, ...]) -> dict[str, str]:
     "[default: beside the recordings]",
 )
 @click.option(
+    "--folders",
+    type=click.Choice(FOLDER_MEANINGS),
+    help="What the recordings' folders are named for.  [default: words, if they look like words]",
+)
+@click.option(
     "--phones/--words",
     default=None,
     help="What the transcripts are made of.  [default: words, unless only phones are labelled]",
@@ -109,6 +122,7 @@ def command(run: Run, source: Path, **given: Any) -> None:
     \b
     SOURCE is one of:
       a folder of recordings, or one, each with any .txt, .lab, .wrd or .phn
+      a folder with a folder for each word, or LibriSpeech's folders
       a CSV or TSV file with headings such as path, text, speaker, start, end
       a Kaldi data directory, or a .scp or .ark of features or WAV files
       a Sphinx .transcription
@@ -131,6 +145,8 @@ def command(run: Run, source: Path, **given: Any) -> None:
         _headings(given["columns"]),
         re.compile(given["speaker_pattern"]) if given["speaker_pattern"] else None,
         given["allow_commands"],
+        given["folders"],
+        current_encoding(),
     )
     entries = list_entries(source, layout)
     folder = source if source.is_dir() else source.parent
@@ -142,7 +158,7 @@ def command(run: Run, source: Path, **given: Any) -> None:
         return
     if source.suffix.lower() in (".scp", ".ark"):  # the tables beside it are read too
         run.protect([folder])
-    _name_the_untranscribed(entries, source)
+    report_untranscribed(source, entries)
 
     reading = survey((file for entry in entries.values() for file in entry.labels), given["phones"])
     if reading.phones and not given["phones"]:
@@ -204,20 +220,6 @@ def _import_sound(
     schema = Schema(streams, keep=run.keep)
     tasks = _batches(map(Entry.for_workers, entries.values()))
     run.write(schema, provenance, work, tasks, len(entries), _name_the_soundless, check_all=False)
-
-
-def _name_the_untranscribed(entries: DiskDict[Entry], source: Path) -> None:
-    def ids() -> Iterator[str]:
-        return (entry.id for entry in entries.values() if entry.text is None and not entry.labels)
-
-    if 0 < (lacking := sum(1 for _ in ids())) < len(entries):
-        note(f"no transcript for {counted(lacking, 'utterance')}: {some_of(ids())}")
-    elif lacking and source.suffix.lower() in spreadsheet.SUFFIXES:
-        note(f"no column of {source} is headed text; --column text=HEADING names another")
-    elif lacking and source.is_dir():
-        for path in sorted(source.iterdir()):
-            if path.suffix.lower() in spreadsheet.SUFFIXES:
-                note(f"no transcripts were found; if {path} has them, import that file")
 
 
 def _name_the_soundless(batch: Batch) -> None:

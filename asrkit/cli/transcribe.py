@@ -19,11 +19,12 @@ from asrkit.cli.runner import Run
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.folders import path_id
 from asrkit.corpus.loading import Loader
-from asrkit.corpus.sources import list_entries
+from asrkit.corpus.sources import Layout, list_entries
 from asrkit.errors import AsrkitError
 from asrkit.frontend.pauses import MAX_PIECE
 from asrkit.parallel import bundled
 from asrkit.stages.system import Piece, System, Word
+from asrkit.text import current_encoding
 from asrkit.utterance import Utterance
 
 _Result = tuple[Utterance, list[Word], list[str]]  # the last are remarks
@@ -137,7 +138,7 @@ def _entries(paths: tuple[Path, ...]) -> list[Entry]:
         entry
         for path in dict.fromkeys(paths)
         for entry in (
-            list_entries(path).values()
+            list_entries(path, Layout(folders="ignore", encoding=current_encoding())).values()
             if path.is_dir()
             else [Entry(path_id(Path(path.name)), path)]
         )

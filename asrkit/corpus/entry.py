@@ -27,6 +27,7 @@ class Entry(NamedTuple):
     command: str = ""  # for the shell; it prints the recording
     offset: int | None = None  # bytes into `path`, which is then a Kaldi ark
     part: tuple[slice, ...] = ()  # the rows and columns to take of a matrix there
+    listing: Path | None = None  # the list beside the recording that gave its text
 
     def for_workers(self) -> "Entry":
         """This entry as another process, in another folder, must be given it."""

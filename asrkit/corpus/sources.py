@@ -1,5 +1,6 @@
 """Telling what kind of corpus a path holds, and listing its utterances."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,12 +10,17 @@ from asrkit.corpus import kaldi_lists, sphinx, spreadsheet
 from asrkit.corpus.audio import audio_files
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.folders import file_entries, with_labels
-from asrkit.errors import AsrkitError
+from asrkit.corpus.librispeech import with_chapter_texts
+from asrkit.corpus.word_folders import with_folder_speakers, with_folder_words
+from asrkit.errors import AsrkitError, some_of
 from asrkit.scratch import DiskDict
 
 SYNTHETIC_MARKER = "synthetic"  # a file by which an exported folder keeps that label
 _KALDI_TABLES = ("video.scp", "segments", "text", "utt2spk")
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+FOLDER_MEANINGS = ("words", "speakers", "ignore")
+
+_log = logging.getLogger("asrkit")
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,8 @@ class Layout:
     columns: dict[str, str] = field(default_factory=dict)  # a table's headings, by their role
     speaker_pattern: re.Pattern[str] | None = None
     allow_commands: bool = False
+    folders: str | None = None  # one of FOLDER_MEANINGS; None for words if they look like words
+    encoding: str = "utf-8"  # of every list and label file
 
 
 def list_entries(source: Path, layout: Layout | None = None) -> DiskDict[Entry]:
@@ -61,7 +69,37 @@ def files_read(source: Path, entries: Iterable[Entry]) -> Iterator[Path]:
     lists += [folder / name for name in (*kaldi_lists.LISTS, *_KALDI_TABLES)]
     yield from filter(Path.is_file, lists)
     for entry in entries:
-        yield from filter(None, (entry.path, entry.video, *(file.path for file in entry.labels)))
+        yield from filter(None, (entry.path, entry.video, entry.listing))
+        yield from (file.path for file in entry.labels)
+
+
+def report_untranscribed(source: Path, entries: DiskDict[Entry]) -> None:
+    """Warn of utterances that have no transcript, and say where transcripts are looked for."""
+
+    def ids() -> Iterator[str]:
+        return (entry.id for entry in entries.values() if entry.text is None and not entry.labels)
+
+    if not (lacking := sum(1 for _ in ids())):
+        return
+    if lacking < len(entries):
+        plural = "s" if lacking > 1 else ""
+        _log.warning("no transcript for %d utterance%s: %s", lacking, plural, some_of(ids()))
+    else:
+        _log.warning("no transcripts were found; %s", _where_transcripts_go(source))
+
+
+def _where_transcripts_go(source: Path) -> str:
+    suffix = "" if source.is_dir() else source.suffix.lower()
+    if suffix in (*spreadsheet.SUFFIXES, ".txt"):
+        return f"no column of {source} is headed text, and --column text=HEADING names another"
+    if suffix in (".scp", ".ark") or any((source / x).is_file() for x in kaldi_lists.LISTS):
+        return "Kaldi keeps them in a file named text, beside the list"
+    if not source.is_dir():
+        return "a .txt file of the same name would give one"
+    for path in sorted(source.iterdir()):
+        if path.suffix.lower() in (*spreadsheet.SUFFIXES, *sphinx.SUFFIXES):
+            return f"if {path} has them, import that file"
+    return "put a .txt beside each recording, or pass --folders words if each folder is a word"
 
 
 def _unsorted(source: Path, layout: Layout) -> Iterable[Entry]:
@@ -74,6 +112,7 @@ def _unsorted(source: Path, layout: Layout) -> Iterable[Entry]:
     for option, idle in {
         "--column": layout.columns and not is_table,
         "--labels": layout.labels and is_list,
+        "--folders": layout.folders in ("words", "speakers") and not source.is_dir(),
         "--recordings": layout.recordings and not is_list,
     }.items():
         if idle:
@@ -86,8 +125,25 @@ def _unsorted(source: Path, layout: Layout) -> Iterable[Entry]:
     if is_list:
         transcription = source.with_suffix(".transcription") if suffix == ".fileids" else source
         return sphinx.sphinx_entries(transcription, layout.recordings)
+    return _folder_entries(source, layout)
+
+
+def _folder_entries(source: Path, layout: Layout) -> Iterable[Entry]:
     paths, root = (audio_files(source), source) if source.is_dir() else ([source], source.parent)
-    return with_labels(file_entries(paths, root), root, layout.labels)
+    entries = with_labels(file_entries(paths, root), root, layout.labels)
+    if not layout.labels:
+        entries = with_chapter_texts(entries, layout.encoding, whole=source.is_dir())
+    if layout.folders == "speakers":
+        return with_folder_speakers(entries)
+    if layout.folders == "ignore":
+        return entries
+    listed = DiskDict[Entry]()
+    for entry in entries:
+        listed.add(entry.id, entry)
+    pattern = None if layout.folders else layout.speaker_pattern
+    if pattern and all(_speaker(key, pattern) == Path(key).parent.name for key in listed):
+        return listed.values()  # the folders are speakers
+    return with_folder_words(listed, certain=layout.folders == "words")
 
 
 def _speaker(key: str, pattern: re.Pattern[str]) -> str:
