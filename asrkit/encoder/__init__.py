@@ -1,0 +1,1 @@
+"""A pretrained Whisper encoder as a feature extractor."""
