@@ -1,8 +1,11 @@
 """Reading users' text files, and deciding when two spellings are one word."""
 
+import gzip
+import io
 import re
 import unicodedata
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -23,10 +26,14 @@ _BREAK = re.compile(rf"[\s{_BREAKS}]+")
 _LONE_MARKS = "-–'‘’()"
 _SAME_LETTER = str.maketrans(
     dict.fromkeys("’‘ʼ", "'")
-    | {"‐": "-", "ي": "ی", "ك": "ک", "ş": "ș", "ţ": "ț"}
-    # Never seen, or only stretching a word: soft hyphen, tatweel, joiner and direction marks.
-    | dict.fromkeys("\xad\u0640\u2060\u200e\u200f\u202a\u202b\u202c\u2066\u2067\u2068\u2069", "")
+    | {"‐": "-", "ي": "ی", "ك": "ک", "ş": "ș", "ţ": "ț", "٫": ".", "٬": ",", "٪": "%"}
+    # Never seen, or only shaping a word: soft hyphen, tatweel, joiners, variation selectors,
+    # and direction marks.
+    | dict.fromkeys("\xad\u0640\u034f\u200c\u200d\u2060\ufe0e\ufe0f\u061c\u200e\u200f", "")
+    | dict.fromkeys("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069", "")
 )
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
+_GZIP_SIGNATURE = b"\x1f\x8b"
 _SYLLABLE = re.compile("([\u3041-\u30ff\u3400-\u9fff\U00020000-\U0003ffff])")  # kana and Han
 
 _encodings = ["utf-8"]  # the last is in force, in all threads
@@ -48,22 +55,31 @@ def current_encoding() -> str:
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
-    """A text file's lines, each with its newline as LF, and without byte-order marks."""
-    encoding, number = encoding or current_encoding(), 0
+    """A text file's lines, each with its newline as LF, and without byte-order marks.
+
+    The file may be compressed by gzip.
+    """
+    encoding, number, size = encoding or current_encoding(), 0, 0
+    too_large = f"{path} is over the 1 GiB limit for text files. Split it."
     refusal = (
         f"not {encoding.upper()} text. Save it as UTF-8, or name its encoding, such as "
         "--encoding cp1252 or --encoding utf-16."
     )
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
-            raise AsrkitError(f"{path} is over the 1 GiB limit for text files. Split it.")
-        with path.open(encoding=encoding) as file:
-            for line in file:
-                number += 1
+            raise AsrkitError(too_large)
+        with path.open("rb") as file:
+            source = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_SIGNATURE else file
+            for line in io.TextIOWrapper(source, encoding):
+                number, size = number + 1, size + len(line)
+                if size > MAX_TEXT_BYTES:
+                    raise AsrkitError(too_large)
                 if "\0" in line:
                     raise AsrkitError(f"{path} holds NUL bytes, so it is {refusal}")
                 # Joining files with `cat` leaves their byte-order marks in the middle.
                 yield line.replace("\ufeff", "")
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise AsrkitError(f"{path} is a damaged or cut-short gzip file. Copy it again.") from error
     except OSError as error:
         raise AsrkitError(f"cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
@@ -123,9 +139,41 @@ def word_key(word: str) -> str:
     """What two spellings of one word share, whatever their case, punctuation or Unicode form."""
     if is_phone_word(word):
         return word
+    if word.isascii() and word.isalnum():  # nearly all of a large lexicon, and ten times as quick
+        return word.lower()
     plain = unicodedata.normalize("NFKC", bare(word)).translate(_SAME_LETTER)
+    plain = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), plain)
+    if _is_turkish(plain):
+        plain = plain.replace("I", "ı")
     folded = bare(plain).casefold().replace("i\u0307", "i")  # Turkish İ
     return unicodedata.normalize("NFC", folded).translate(_SAME_LETTER)
+
+
+def possible_keys(word: str) -> tuple[str, ...]:
+    """A word's key; or two if it has a capital I, whose small form is dotless in Turkish."""
+    if "I" not in word or is_phone_word(word):
+        return (word_key(word),)
+    word = unicodedata.normalize("NFC", word)
+    return word_key(word.replace("I", "ı")), word_key(word.replace("I", "i"))
+
+
+def keys_among(words: Iterable[str]) -> dict[str, str]:
+    """Each word's key, with the others as evidence of what its capital I stands for.
+
+    Among words with Turkish letters it is dotless, unless the word is there only with a small i.
+    """
+    keys = {word: word_key(word) for word in words}
+    if not _is_turkish(unicodedata.normalize("NFC", " ".join(keys))):
+        return keys
+    small = {key for word, key in keys.items() if "I" not in unicodedata.normalize("NFD", word)}
+    for word in keys:
+        possible = possible_keys(word)
+        keys[word] = next((key for key in possible if key in small), possible[0])
+    return keys
+
+
+def _is_turkish(text: str) -> bool:
+    return "ı" in text or "İ" in text
 
 
 def words_of(text: str) -> list[str]:

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asrkit.errors import AsrkitError
-from asrkit.language.grammar import compile_grammar
+from asrkit.language.grammar import compile_grammar, phrase_graph, read_grammar
 from asrkit.language.jsgf import parse_grammar
 from asrkit.language.lexicon import read_lexicon
 from asrkit.language.word_graph import EMPTY
@@ -62,6 +62,51 @@ def test_weights_become_probabilities():
     network = network_of("public <s> = /3/ a (c | d) | /1.0f/ b;")
     assert probability(network, "ac") == pytest.approx(3 / 8)
     assert probability(network, "b") == pytest.approx(1 / 4)
+    assert probability(network_of("public <s> = /3/ a | b;"), "b") == pytest.approx(1 / 4)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "lights on\nstop\n",
+        "\ufeff# commands\r\n\r\n  lights \t on.\r\nstop!  // at once\r\nLights on\r\n",
+        "lights on /1e-20/\nstop/1.0/\n",
+        '- "lights on"\n* stop',
+        "public <s> = lights on | stop;",
+        "/* no header */ grammar g; <a> = stop; public <s> = lights on | <a>;",
+        "#JSGF v1.0 UTF-8 en\ngrammar g;\npublic <s> =\n lights on {on} |\n stop;",
+    ],
+)
+def test_lists_of_phrases_and_jsgf_are_told_apart(text):
+    Path("g").write_bytes(text.encode())
+    network = read_grammar(Path("g"))
+    assert sorted(network.words) == ["lights", "on", "stop"]
+    for sentence, expected in {"lights on": 0.5, "stop": 0.5, "lights": 0, "stop stop": 0}.items():
+        assert probability(network, sentence.split()) == pytest.approx(expected)
+
+
+def test_phrases_that_are_not_plain_are_refused():
+    assert probability(phrase_graph(["public grammar", "import"]), ["import"]) == pytest.approx(0.5)
+    for text, cause in {"go\nyes | no": "line 2: a list", "# none\n": "no words"}.items():
+        Path("g").write_text(text)
+        with pytest.raises(AsrkitError, match=cause):
+            read_grammar(Path("g"))
+
+
+def test_imports():
+    Path("com").mkdir()
+    Path("com/polite.gram").write_text(
+        "grammar com.polite; import <main.t>; <x> = p; public <start> = <x>; public <end> = q <t>;"
+    )
+    rules = "<x> = a; public <t> = z; public <s> = <start> <x> <polite.end>;"
+    Path("main.gram").write_text(f"import <com.polite.*>; {rules}")
+    network = read_grammar(Path("main.gram"))
+    assert probability(network, "paqz") and not probability(network, "aaqz")
+    assert not probability(network, "p")
+    for name, cause in {"com.polite.x": "not a public rule", "rude.*": "needs rude.gram"}.items():
+        Path("main.gram").write_text(f"import <{name}>; {rules}")
+        with pytest.raises(AsrkitError, match=cause):
+            read_grammar(Path("main.gram"))
 
 
 # Pairs of a JSGF expansion and the regular expression that means the same.
@@ -113,10 +158,8 @@ def test_any_text_gives_a_searchable_network_or_a_message(pieces):
         ("public <s> = a; <s> = b;", "defined twice"),
         ("<s> = a;", "no public rule"),
         ("public <s> = a <VOID>;", "allows no words"),
-        ("public <s> = /2/ a | b;", "Weigh all or none"),
         ("public <s> = /-1/ a;", "not a weight"),
         ("public <s> = a /* b;", "unclosed"),
-        ("import <x.*>;", "imports are not supported"),
         ("public <s> = " + "(" * 5000, "nest over 100"),
         (
             "".join(f"public <r{i}> = <r{i + 1}> <r{i + 1}>;" for i in range(40)) + "<r40> = a;",

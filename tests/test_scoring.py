@@ -1,6 +1,7 @@
 """Error counts, tables and intervals."""
 
 import json
+import time
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +31,7 @@ def edits(result):
     return result["substitutions"], result["deletions"], result["insertions"]
 
 
-@given(sentences, sentences)
-def test_counts_match_a_plain_table_of_costs(reference, hypothesis):
+def plain_counts(reference, hypothesis):
     row = [np.array([3 * j, 0, 0, j]) for j in range(len(hypothesis) + 1)]
     substitution, deletion, insertion = np.array([[4, 1, 0, 0], [3, 0, 1, 0], [3, 0, 0, 1]])
     for word in reference:
@@ -40,7 +40,62 @@ def test_counts_match_a_plain_table_of_costs(reference, hypothesis):
             pairing = above[j] + (word != said) * substitution
             ways = [pairing, row[j] + insertion, above[j + 1] + deletion]
             row.append(min(ways, key=lambda way: way[0]))
-    assert count_errors(reference, hypothesis) == tuple(row[-1][1:])
+    return tuple(row[-1][1:])
+
+
+@given(sentences, sentences)
+def test_counts_match_a_plain_table_of_costs(reference, hypothesis):
+    assert count_errors(reference, hypothesis) == plain_counts(reference, hypothesis)
+
+
+@pytest.mark.parametrize("kept", [1, 0.9, 0.5, 0])
+def test_long_transcripts_give_the_same_counts(kept):
+    rng = np.random.default_rng(0)
+    reference = list(rng.choice(list("abcd"), 140))
+    hypothesis = [
+        said
+        for word in reference[15:]
+        for said in ([word] if rng.random() < kept else rng.choice(list("abcd"), rng.integers(3)))
+    ]
+    assert count_errors(reference, hypothesis) == plain_counts(reference, hypothesis)
+
+
+def test_fifty_thousand_words_are_counted_in_seconds():
+    reference = [str(i % 5000) for i in range(50_000)]
+    hypothesis = [word if i % 10 else "x" for i, word in enumerate(reference) if i % 10 != 5]
+    count_errors(reference[:200], hypothesis[:200])  # compiles
+    start = time.process_time()
+    assert count_errors(reference, hypothesis) == (5000, 5000, 0)
+    assert time.process_time() - start < 5
+
+
+@pytest.mark.parametrize(
+    ("reference", "hypothesis", "words", "counts"),
+    [
+        ("the { red / read / @ } car", "the car", 2, (0, 0, 0)),
+        ("the {red/read/@} car", "the READ car", 3, (0, 0, 0)),
+        ("the { red / read / @ } car", "the blue car", 2, (0, 0, 1)),
+        ("a { b c / { d / e f } } g", "a e f g", 4, (0, 0, 0)),
+        ("a { @ / b c } d", "a b d", 4, (0, 1, 0)),
+        ("a { b / y } c", "a { x / b } c", 3, (0, 0, 0)),
+        ("{laugh} and/or { a / b }", "{laugh} and/or b", 3, (0, 0, 0)),
+        ("a { b / c } " * 60, "a c " * 60, 120, (0, 0, 0)),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_sclites_alternatives(reference, hypothesis, words, counts):
+    result = scored([reference], [hypothesis])
+    assert (result["words"], edits(result)) == (words, counts)
+
+
+def test_trn_files_and_comments():
+    Path("ref.trn").write_text(";; a comment\nthe { red / @ } car (a)\n(b)\n")
+    Path("hyp").write_text(";; one\n;; two\na the red car\nb oh\n")
+    Path("sphinx").write_text("the red car (a -310)\noh (b -7)\n")
+    for result in json.loads(run("score hyp sphinx --ref ref.trn --json").stdout):
+        assert (result["words"], edits(result)) == (3, (0, 0, 1))
+    assert scored(["a (uh)", "b (uh)"], ["a", "b"])["deletions"] == 2
+    assert scored(["{ t / @ }"], ["{ t / @ }"], "--unit phone")["words"] == 5
 
 
 @pytest.mark.parametrize(
@@ -70,6 +125,11 @@ def test_counts_that_sclite_gave(reference, hypothesis, counts):
         ("今天 天气", "今天 天汽", "--unit word", ("word", 2, 1)),
         ("Café, noir", "cafe\u0301 soir", "--unit character", ("character", 8, 1)),
         ("یک دو Café", "يك دو cafe\u0301", "", ("word", 3, 0)),
+        ("Işık ILIK IŞIK İYİ", "ışık ılık ışık iyi", "", ("word", 4, 0)),
+        ("sık SIK sık", "sik SİK SİK", "", ("word", 3, 3)),
+        ("I said ılık IS warm", "i said ILIK is warm", "", ("word", 5, 0)),
+        ("ILIK SIL", "ılıt", "--unit character --ignore sil", ("character", 4, 1)),
+        ("می\u200cروم ۱۲ ۳٫۵", "میروم ١٢ 3.5", "", ("word", 3, 0)),
         ("오늘 날씨", "오늘 날시", "", ("word", 2, 1)),
         ("a: S ?", "a s ?", "--unit phone", ("phone", 3, 2)),
         ("<噪音> 你好 嗯", "你嗯好", "--ignore <噪音> --ignore 嗯", ("character", 2, 0)),

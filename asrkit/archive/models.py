@@ -79,7 +79,7 @@ def read_model(container: Container) -> Trained[Model]:
             units=list(map(Unit, strings("units/label"), strings("units/position"), transitions)),
             state_mixture=root["state_mixture"][()],
             mixtures=Mixtures(**read_arrays(root["mixtures"])),
-            lexicon=Lexicon(zip(strings("lexicon/word"), phones, strict=True)),
+            lexicon=Lexicon(zip(strings("lexicon/word"), phones, strict=True), merge=False),
             vocabulary=strings("vocabulary"),
             decoding=Decoding(**json.loads(root.attrs["decoding"])),
             transforms=tuple(Transform(**read_arrays(group)) for group in transforms),

@@ -23,12 +23,13 @@ from asrkit.cli.runner import Run
 from asrkit.errors import AsrkitError
 from asrkit.evaluation.checks import Overlap, Rejections
 from asrkit.evaluation.details import Details
+from asrkit.evaluation.sclite import read_sentences
 from asrkit.evaluation.scoring import Tally
 from asrkit.evaluation.tables import Summary
 from asrkit.evaluation.tokens import UNITS, MapLine, Tokenizer
 from asrkit.language.grammar import read_grammar
 from asrkit.language.word_graph import acceptor
-from asrkit.text import numbered_lines, read_table
+from asrkit.text import numbered_lines
 from asrkit.utterance import Utterance
 
 _OPTIONS = [
@@ -92,7 +93,7 @@ def score_systems(
     lines = numbered_lines(map_path) if map_path else ()
     mapping = [(f"{map_path}, line {number}", line.split()) for number, line in lines]
     texts = {i: path for i, path in enumerate(sources) if ref and path and _is_text(path)}
-    references = dict(read_table(ref).items()) if ref else None
+    references = read_sentences(ref) if ref else None
     scorer = Scorer(references, present_only, unit, mapping, ignore, detailed)
     scorer.allowed = acceptor(read_grammar(grammar)) if grammar else None
     scorer.remembers = bool(texts)
@@ -103,9 +104,7 @@ def score_systems(
             with open_archive(source) as archive:
                 scored[i] = scorer(archived_hypotheses(run, archive))
     for i, path in texts.items():
-        scored[i] = scorer(
-            listed_hypotheses(run, path, dict(read_table(path).items()), scorer.known)
-        )
+        scored[i] = scorer(listed_hypotheses(run, path, read_sentences(path), scorer.known))
     if map_path and not scorer.has_mapped:
         note(f"{map_path} changed nothing: none of its FROM labels occurs")
 
@@ -152,6 +151,7 @@ class Scorer:
         details = Details()
         triples = with_references(hypotheses, self.references, present_only=self.present_only)
         for utterance, text, said in triples:
+            text, said = tokens.settled(text, said)
             reference, hypothesis = tokens(text), None if said is None else tokens(said)
             tally.add(utterance, reference, hypothesis)
             rejections.add(text, said)

@@ -13,6 +13,7 @@ from asrkit.errors import AsrkitError
 from asrkit.estimation.corpus import Corpus, Timing
 from asrkit.estimation.endpointing import Endpointer
 from asrkit.language.lexicon import SILENCE, Lexicon
+from asrkit.language.spellings import Spellings
 from asrkit.language.word_graph import estimate_bigram
 from asrkit.search.recognition import too_short
 from asrkit.text import bare, word_key
@@ -30,22 +31,24 @@ def flat_model(
     state_frames: float,
 ) -> Model:
     """Monophones, or whole words if there is no lexicon, that have learned nothing yet."""
-    counts: Counter[str] = Counter()
-    spellings: dict[str, str] = {}
+    written: Counter[str] = Counter()
     for batch in range(len(corpus)):
-        for word in (word for words in corpus.transcripts(batch) for word in words):
-            counts[word_key(word)] += 1
-            spellings.setdefault(word_key(word), bare(word))
-    if not counts:
+        written.update(word for words in corpus.transcripts(batch) for word in words)
+    if not written:
         raise AsrkitError("every transcript is empty, so there is nothing to learn. Add the words.")
+    spellings = Spellings(map(bare, written))
+    headwords = {word: lexicon.headword(word) if lexicon else spellings[word] for word in written}
+    counts: Counter[str] = Counter()
+    for word, count in written.items():
+        counts[headwords[word]] += count
     # Commonest first, since the search gives a tie between homophones to the earlier word.
-    keys = sorted(counts, key=lambda key: (-counts[key], key))
+    keys = sorted(counts, key=lambda key: (-counts[key], word_key(key)))
 
     phone_bigram = None
     if lexicon is None:
-        lexicon = Lexicon((spellings[key], (spellings[key],)) for key in keys)
-        lengths = _word_states(corpus, endpointer, counts, state_frames)
-        sizes = {spellings[key]: lengths[key] for key in keys}
+        lexicon = Lexicon((key, (key,)) for key in keys)
+        lengths = _word_states(corpus, endpointer, headwords, counts, state_frames)
+        sizes = {key: lengths[key] for key in keys}
     else:
         used = {phone for key in keys for phones in lexicon[key] for phone in phones}
         sizes = dict.fromkeys(sorted(used), PHONE_STATES)
@@ -57,14 +60,18 @@ def flat_model(
         units=[Unit(label, ANYWHERE, left_to_right(np.full(n, 0.7))) for label, n in sizes.items()],
         state_mixture=np.arange(states),
         mixtures=Mixtures.alike(states, np.zeros(1), np.ones(1)),
-        lexicon=Lexicon(entry for entry in lexicon.entries() if sizes.keys() >= set(entry[1])),
-        vocabulary=keys if lexicon.of_phones else [lexicon.spelling(key) for key in keys],
+        lexicon=Lexicon((x for x in lexicon.entries() if sizes.keys() >= set(x[1])), merge=False),
+        vocabulary=keys,
         phone_bigram=phone_bigram,
     )
 
 
 def _word_states(
-    corpus: Corpus, endpointer: Endpointer, counts: Counter[str], state_frames: float
+    corpus: Corpus,
+    endpointer: Endpointer,
+    headwords: dict[str, str],
+    counts: Counter[str],
+    state_frames: float,
 ) -> dict[str, int]:
     """A state for each `state_frames` of a word, or down to half as many for hasty speech."""
     spoken: dict[str, float] = defaultdict(float)  # frames, over all occurrences
@@ -74,7 +81,7 @@ def _word_states(
         check_features(frames, frames.shape[1])
         utterances = split_at(frames, offsets), corpus.transcripts(batch), corpus.timings(batch)
         for features, words, timing in zip(*utterances, strict=True):
-            keys = list(map(word_key, words))
+            keys = [headwords[word] for word in words]
             if timing is None:  # share the speech out by the length of the spellings
                 lengths = np.array([len(key) + 3.0 for key in keys])
                 lengths *= endpointer(features).sum() / max(lengths.sum(), 1)
@@ -97,8 +104,9 @@ class FirstAligner:
     def __init__(self, model: Model, corpus: Corpus, endpointer: Endpointer) -> None:
         self._corpus, self._endpointer = corpus, endpointer
         self._pause = None if model.silence is None else model.states_of([model.silence])
+        self._headword = model.lexicon.headword
         self._variants = {
-            word_key(word): [model.states_of(model.units_of(p)) for p in model.lexicon[word]]
+            word: [model.states_of(model.units_of(p)) for p in model.lexicon[word]]
             for word in model.vocabulary
         }
 
@@ -106,7 +114,7 @@ class FirstAligner:
         """Refuse a transcript that no path of this many frames can say."""
         if not words and self._pause is None:
             raise AsrkitError("its transcript is empty, and --no-silence leaves nothing to say.")
-        needed = sum(min(map(len, self._variants[word_key(word)])) for word in words)
+        needed = sum(min(map(len, self._variants[self._headword(word)])) for word in words)
         if frames < (needed or PHONE_STATES):
             raise AsrkitError(too_short(frames, words))
 
@@ -114,7 +122,7 @@ class FirstAligner:
         """The state of each frame, for each of a batch's utterances."""
         known = self._corpus.transcripts(batch), self._corpus.timings(batch)
         for features, words, timing in zip(parts, *known, strict=True):
-            choices = [self._variants[word_key(word)] for word in words]
+            choices = [self._variants[self._headword(word)] for word in words]
             states = np.full(len(features), -1)
             if timing is not None:
                 _place_words(states, choices, timing, fill=self._pause is None)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from asrkit.text import word_key, words_of
+from asrkit.text import words_of
 from asrkit.utterance import Utterance
 
 
@@ -18,8 +18,8 @@ class Rejections:
 
     def add(self, reference: str, hypothesis: str | None) -> None:
         """Count an utterance."""
-        keys = list(map(word_key, words_of(reference)))
-        is_command = bool(keys) and (self.allowed is None or self.allowed(keys))
+        words = words_of(reference)
+        is_command = bool(words) and (self.allowed is None or self.allowed(words))
         self._counts[is_command, bool(hypothesis)] += 1
 
     def summary(self) -> dict[str, Any]:

@@ -1,11 +1,17 @@
 """The edits between two sentences, counted as NIST's sclite counts them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-_GAP, _SUBSTITUTION = 3, 4  # sclite's costs; a gap is a deletion or an insertion
+from asrkit.arrays import Array
+
+GAP, SUBSTITUTION = 3, 4  # sclite's costs; a gap is a deletion or an insertion
+FAR = 1 << 30  # the cost of what cannot be reached
+_FEW_CELLS = 10_000  # a table that Python fills in far less time than numba takes to start
 
 
 def count_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> tuple[int, int, int]:
@@ -15,35 +21,63 @@ def count_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> tuple[i
         [numbers.setdefault(word, len(numbers)) for word in side]
         for side in (reference, hypothesis)
     )
-    cost = Levenshtein.distance(wanted, said, weights=(_GAP, _GAP, _SUBSTITUTION))
     surplus = len(wanted) - len(said)  # deletions less insertions, on any alignment
-    spare = cost - _GAP * abs(surplus)  # spent on substitutions, and on gaps in pairs
-    if spare < 3 * _SUBSTITUTION:
+    if len(wanted) * len(said) <= _FEW_CELLS:
+        cost = Levenshtein.distance(wanted, said, weights=(GAP, GAP, SUBSTITUTION))
+    else:  # a bound, since only the unweighted distance is quick
+        cost = SUBSTITUTION * Levenshtein.distance(wanted, said, score_hint=64) + 3 * SUBSTITUTION
+    spare = cost - GAP * abs(surplus)  # spent on substitutions, and on gaps in pairs
+    if spare < 3 * SUBSTITUTION:
         # Too little to trade three substitutions for two pairs, so the cost fixes the counts.
-        substitutions = (spare - (2 * _GAP if spare % _SUBSTITUTION else 0)) // _SUBSTITUTION
+        substitutions = (spare - (2 * GAP if spare % SUBSTITUTION else 0)) // SUBSTITUTION
     else:
-        substitutions = _substitutions_on_sclites_path(wanted, said)
-    gaps = (cost - _SUBSTITUTION * substitutions) // _GAP
+        align = sized_for(_sclites_path, len(wanted) * len(said))
+        sides = np.array(wanted, np.int32), np.array(said[::-1], np.int32)
+        cost, substitutions = align(*sides, spare // (2 * GAP))
+    gaps = (cost - SUBSTITUTION * substitutions) // GAP
     return substitutions, (gaps + surplus) // 2, (gaps - surplus) // 2
 
 
-def _substitutions_on_sclites_path(wanted: list[int], said: list[int]) -> int:
-    """Where costs tie, sclite prefers to pair two words, and then to insert.
+def sized_for(function: Callable[..., Any], cells: int) -> Callable[..., Any]:
+    """A function that fills a table of so many cells: compiled, if that is worth the wait."""
+    return function if cells <= _FEW_CELLS else _compiled(function)
 
-    Only one row of the table is held, so that an hour's words fit.
+
+@cache
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    from asrkit.jit import kernel
+
+    return kernel(function)
+
+
+def _sclites_path(wanted: Array, backwards: Array, pairs: int) -> tuple[int, int]:
+    """The cost and the substitutions of the best path, which has at most so many `pairs` of gaps.
+
+    `backwards` is the hypothesis reversed. Where costs tie, sclite prefers to pair two words, and
+    then to insert. The table is filled by anti-diagonals, whose cells do not depend on one
+    another and so vectorise. Only three are held, with row i in place i + 1.
     """
-    hypothesis, places = np.array(said), np.arange(len(said) + 1)
-    inserting = _GAP * places
-    cost, substitutions = inserting, np.zeros_like(places)
-    for word in wanted:
-        wrong = hypothesis != word
-        pairing = cost[:-1] + _SUBSTITUTION * wrong
-        cost = cost + _GAP
-        np.minimum(cost[1:], pairing, out=cost[1:])
-        cost = np.minimum.accumulate(cost - inserting) + inserting
-        paired = cost[1:] == pairing
-        substitutions[1:] = np.where(paired, substitutions[:-1] + wrong, substitutions[1:])
-        origins = places.copy()  # where each run of insertions began
-        origins[1:][~paired & (cost[1:] == cost[:-1] + _GAP)] = 0
-        substitutions = substitutions[np.maximum.accumulate(origins)]
-    return int(substitutions[-1])
+    n, m = len(wanted), len(backwards)
+    least, most = min(n - m, 0) - pairs - 1, max(n - m, 0) + pairs + 1  # of row less column
+    costs, counts = np.full((3, n + 3), FAR, np.int32), np.zeros((3, n + 3), np.int32)
+    for k in range(n + m + 1):
+        now, last, older = k % 3, (k - 1) % 3, (k - 2) % 3
+        start, stop = max(1, k - m, (k + least + 1) // 2), min(n, k - 1, (k + most) // 2) + 1
+        words, heard = wanted[start - 1 :], backwards[m - k + start :]
+        cost, count = costs[now, start + 1 :], counts[now, start + 1 :]
+        corner, corner_count = costs[older, start:], counts[older, start:]
+        above, above_count = costs[last, start:], counts[last, start:]
+        left, left_count = costs[last, start + 1 :], counts[last, start + 1 :]
+        for i in range(stop - start):
+            wrong = np.int32(words[i] != heard[i])
+            pairing = np.int32(corner[i] + SUBSTITUTION * wrong)
+            gap = np.int32(min(left[i], above[i]) + GAP)
+            paired, inserted, deleted = corner_count[i] + wrong, left_count[i], above_count[i]
+            gapped = inserted if left[i] <= above[i] else deleted
+            cost[i] = min(pairing, gap)
+            count[i] = paired if pairing <= gap else gapped
+        costs[now, start] = costs[now, stop + 1] = FAR  # just outside the band
+        costs[now, 1], counts[now, 1] = GAP * k, 0
+        if k <= n:
+            costs[now, k + 1], counts[now, k + 1] = GAP * k, 0
+    return int(costs[(n + m) % 3, n + 1]), int(counts[(n + m) % 3, n + 1])

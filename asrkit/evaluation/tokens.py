@@ -1,12 +1,14 @@
 """What is counted: the words, characters or phones of a text."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
 
 from asrkit.errors import AsrkitError
-from asrkit.text import word_key, words_of
+from asrkit.evaluation.sclite import closest_readings
+from asrkit.text import keys_among, word_key, words_of
 
 UNITS = ("word", "character", "phone")
 # How Unicode's names begin in the scripts that put no spaces between words.
@@ -14,6 +16,7 @@ _UNSPACED = (
     *("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "BOPOMOFO", "YI "),
     *("THAI ", "LAO ", "KHMER ", "MYANMAR ", "TIBETAN "),
 )
+_WORD = re.compile(r"[^\s{}/—―]+")  # also within alternatives
 _MAX_MAP_COLUMNS = 3  # TIMIT's sets of 61, 48 and 39
 
 MapLine = tuple[str, list[str]]  # where it stands, for messages, and its symbols
@@ -46,6 +49,25 @@ class Tokenizer:
             pieces = _pieces(token, self.unit == "character")
             result += pieces if pieces == (token,) else self._mapped(pieces)
         return result
+
+    def settled(self, reference: str, hypothesis: str | None) -> tuple[str, str | None]:
+        """The two texts, with what each leaves open decided by the other.
+
+        That is whether a capital I is Turkish, and which of sclite's alternatives was said.
+        """
+        if self.unit == "phone":  # SAMPA has {, } and @
+            return reference, hypothesis
+        texts = [reference, hypothesis or ""]
+        if "I" in (both := " ".join(texts)) and not both.isascii():
+            labels = self._ignored | self._mapping.keys()
+            dotless = {
+                word: unicodedata.normalize("NFC", word).replace("I", "ı" if "ı" in key else "i")
+                for word, key in keys_among(_WORD.findall(both)).items()
+                if word_key(word) not in labels
+            }
+            texts = [_WORD.sub(lambda word: dotless.get(word[0], word[0]), x) for x in texts]
+        wanted, said = closest_readings(texts[0], texts[1], self)
+        return wanted, None if hypothesis is None else said
 
     def unit_of(self, tokens: Iterable[str]) -> str:
         """The name for a corpus's tokens: "token" if words and characters are mixed."""

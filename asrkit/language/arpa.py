@@ -8,8 +8,9 @@ from pathlib import Path
 
 from asrkit.errors import AsrkitError
 from asrkit.language.lexicon import Lexicon
+from asrkit.language.spellings import HTK_MARKERS, Spellings, unescaped
 from asrkit.language.word_graph import EMPTY, Arc, WordGraph
-from asrkit.text import numbered_lines, word_key
+from asrkit.text import read_lines, word_key
 
 BEGIN, END = "<s>", "</s>"
 MAX_NGRAMS = 5_000_000
@@ -18,6 +19,8 @@ _NEVER = -99.0  # the format's log of zero
 _LN10 = math.log(10)
 _COUNT = re.compile(r"ngram\s+(\d{1,9})\s*=\s*(\d{1,18})")
 _RECORDING = re.compile(r"^# recording ([0-7][0-9a-f]{15})$")
+_FIELD = re.compile(r"[^ \t]+")
+_BINARY_SUFFIXES = (".bin", ".binary", ".dmp", ".blm", ".klm")
 _SECTION = re.compile(r"\\(\d{1,9})-grams:")
 
 Ngram = tuple[str, ...]
@@ -38,18 +41,30 @@ class LanguageModel:
 
 
 def read_arpa(path: Path, encoding: str | None = None) -> LanguageModel:
-    """Read a model. Spellings of one word that differ only as `word_key` allows are merged."""
-    lines = numbered_lines(path, encoding)
+    """Read a model. Spellings of one word are merged, as `Spellings` says."""
+    if path.suffix.lower() in _BINARY_SUFFIXES:
+        raise AsrkitError(
+            f"{path} is named as a binary language model. Give its ARPA text: for Sphinx's, "
+            "`sphinx_lm_convert -ofmt arpa` writes that."
+        )
+    # Only spaces and tabs part fields: a word may hold a no-break space, or be one.
+    stripped = (line.strip(" \t\n") for line in read_lines(path, encoding))
+    lines = ((number, line) for number, line in enumerate(stripped, 1) if line)
     # Any text may come first, and CMU's tools write a preamble that mentions the marks.
     keys = []
     for _, line in lines:
         if line == "\\data\\":
             break
+        if line.split(" ")[0] in ("iARPA", "qARPA"):
+            raise AsrkitError(
+                f"{path} is in IRSTLM's {line[:5]} format, whose numbers are not ARPA's. "
+                "Give the ARPA model; `compile-lm --text=yes IN OUT` makes one from iARPA."
+            )
         keys += [int(key, 16) for key in _RECORDING.findall(line)]
     else:
         raise AsrkitError(f"{path} has no line \\data\\. Give a language model in the ARPA format.")
     model = LanguageModel({}, {}, frozenset(keys))
-    spellings = {BEGIN: BEGIN, END: END}
+    words: dict[str, str] = {}  # so that n-grams share their strings
     promised: dict[int, int] = {}
     found: dict[int, int] = {}
     order = 0
@@ -66,7 +81,7 @@ def read_arpa(path: Path, encoding: str | None = None) -> LanguageModel:
         elif (match := _SECTION.fullmatch(line)) and int(match[1]) in promised:
             order = int(match[1])
         else:
-            fields = line.split()
+            fields = _FIELD.findall(line)
             logs = _logs([fields[0], *fields[order + 1 :]])
             if not (order and len(fields) > order and logs):
                 raise AsrkitError(
@@ -74,11 +89,7 @@ def read_arpa(path: Path, encoding: str | None = None) -> LanguageModel:
                     "perhaps a back-off weight, or a count or heading. Mend it, or make it again."
                 )
             found[order] = found.get(order, 0) + 1
-            ngram = tuple(spellings.setdefault(word_key(w), w) for w in fields[1 : order + 1])
-            if logs[0] > model.probabilities.get(ngram, -math.inf):
-                model.probabilities[ngram] = logs[0]
-                if logs[1:]:
-                    model.backoffs[ngram] = logs[1]
+            _add(model, tuple(words.setdefault(w, w) for w in fields[1 : order + 1]), *logs)
     else:
         raise AsrkitError(f"{path} has no line \\end\\, so it is cut short. Copy it again.")
     for order, count in promised.items():
@@ -87,7 +98,28 @@ def read_arpa(path: Path, encoding: str | None = None) -> LanguageModel:
                 f"{path} promises {count:,} {order}-grams and holds {found.get(order, 0):,}. "
                 "Correct the count, or make it again."
             )
-    return model
+    return _respelled(model, list(words))
+
+
+def _add(model: LanguageModel, ngram: Ngram, log: float, backoff: float | None = None) -> None:
+    """Of two spellings of an n-gram, the likelier is kept."""
+    if log > model.probabilities.get(ngram, -math.inf):
+        model.probabilities[ngram] = log
+        if backoff is not None:
+            model.backoffs[ngram] = backoff
+
+
+def _respelled(model: LanguageModel, words: list[str]) -> LanguageModel:
+    """The model with one spelling for each word, and the usual sentence markers."""
+    usual = {word: HTK_MARKERS.get(word) or unescaped(word) for word in words}
+    spellings = Spellings([BEGIN, END, *usual.values()])
+    names = {word: spellings[x] if word_key(x) else x for word, x in usual.items()}
+    if all(word == name for word, name in names.items()):
+        return model
+    merged = LanguageModel({}, {}, model.trained_on)
+    for ngram, log in model.probabilities.items():
+        _add(merged, tuple(names[word] for word in ngram), log, model.backoffs.get(ngram))
+    return merged
 
 
 def _logs(fields: list[str]) -> list[float]:

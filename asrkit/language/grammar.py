@@ -1,7 +1,10 @@
-"""From a parsed grammar to a network of words."""
+"""From a grammar, or a list of phrases, to a graph of words."""
 
 import heapq
+import math
+import re
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +16,20 @@ from asrkit.language.jsgf import (
     Reference,
     Repeat,
     Sequence,
+    is_jsgf,
     parse_grammar,
 )
+from asrkit.language.jsgf_imports import with_imports
+from asrkit.language.spellings import Spellings
 from asrkit.language.word_graph import EMPTY, Arc, WordGraph
-from asrkit.text import read_text
+from asrkit.text import bare, read_text, words_of
 
 MAX_STEPS = 500_000  # pieces of rules written out, and empty arcs followed
 MAX_RULE_DEPTH = 100
 _START, _END = 0, 1
+# In a list of phrases: comments, a bullet, and the threshold of a PocketSphinx keyword.
+_NOT_SAID = re.compile(r"^\s*(?:#|;;).*|(?:^|\s)(?://|#\s).*|^\s*[*•]\s|/\s*[-+.,\deE]+\s*/")
+_JSGF_MARK = re.compile(r"[|=*<>()\[\]{}]")
 
 
 class _Piece(NamedTuple):
@@ -34,8 +43,33 @@ class _Piece(NamedTuple):
 
 
 def read_grammar(path: Path, encoding: str | None = None) -> WordGraph:
-    """The sentences of a JSGF file's public rules."""
-    return compile_grammar(parse_grammar(read_text(path, encoding), str(path)))
+    """The sentences of a JSGF file's public rules, or of a list with one phrase on each line."""
+    text = read_text(path, encoding)
+    if is_jsgf(text):
+        return compile_grammar(with_imports(parse_grammar(text, str(path)), path, encoding))
+    phrases = []
+    for number, line in enumerate(text.split("\n"), 1):
+        phrase = _NOT_SAID.sub("", line)
+        if mark := _JSGF_MARK.search(phrase):
+            raise AsrkitError(
+                f"{path}, line {number}: a list of phrases cannot hold {mark[0]}. Write each "
+                "phrase on a line of its own, or write JSGF, as in `public <s> = a [b] | c;`."
+            )
+        phrases.append(phrase)
+    return phrase_graph(phrases, str(path))
+
+
+def phrase_graph(phrases: Iterable[str], name: str = "the list of phrases") -> WordGraph:
+    """Any one of the phrases, all equally likely. `name` is what messages call them."""
+    listed = [list(map(bare, words)) for phrase in phrases if (words := words_of(phrase))]
+    if not listed:
+        raise AsrkitError(f"{name} has no words. Write one phrase on each line.")
+    spellings = Spellings(word for words in listed for word in words)
+    distinct = dict.fromkeys(tuple(spellings[word] for word in words) for words in listed)
+    weight = -math.log(len(distinct))
+    return compile_grammar(
+        Grammar(name, {}, Choice(tuple((Sequence(x), weight) for x in distinct)))
+    )
 
 
 def compile_grammar(grammar: Grammar) -> WordGraph:

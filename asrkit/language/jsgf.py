@@ -24,6 +24,8 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+# A header, a grammar's name, an import or the start of a rule.
+_SYNTAX = re.compile(r"#JSGF|^[ \t]*(?:grammar\s+\S+\s*;|(?:public|import)\s*<)|>\s*=", re.I | re.M)
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Grammar(NamedTuple):
     name: str  # for messages
     rules: dict[str, Expansion]
     top: Expansion
+    public: tuple[str, ...] = ()
+    imports: tuple[Reference, ...] = ()  # such as com.acme.numbers.digit, or numbers.*
 
 
 class _Token(NamedTuple):
@@ -72,11 +76,19 @@ class _Token(NamedTuple):
     line: int
 
 
-def parse_grammar(text: str, name: str) -> Grammar:
-    """Parse a grammar's text; `name` is what messages call it. Tags are read and ignored."""
+def is_jsgf(text: str) -> bool:
+    """Whether a text is meant as JSGF, with or without a header."""
+    return bool(_SYNTAX.search(text))
+
+
+def parse_grammar(text: str, name: str, prefix: str = "") -> Grammar:
+    """Parse a grammar's text; `name` is what messages call it. Tags are read and ignored.
+
+    The names of its rules, and of those that it uses, are given the `prefix`.
+    """
     if len(text) > MAX_CHARACTERS:
         raise AsrkitError(f"{name} is over the limit of {MAX_CHARACTERS:,} characters. Shorten it.")
-    return _Parser(text, name).grammar()
+    return _Parser(text, name, prefix).grammar()
 
 
 def _optional(expansion: Expansion) -> Expansion:
@@ -84,8 +96,8 @@ def _optional(expansion: Expansion) -> Expansion:
 
 
 class _Parser:
-    def __init__(self, text: str, name: str) -> None:
-        self._name = name
+    def __init__(self, text: str, name: str, prefix: str) -> None:
+        self._name, self._prefix = name, prefix
         self._own_names = {""}
         self._tokens: list[_Token] = []
         line = 1
@@ -100,15 +112,21 @@ class _Parser:
         self._tokens.reverse()
 
     def grammar(self) -> Grammar:
-        rules: dict[str, Expansion] = {"NULL": Sequence(()), "VOID": Choice(())}
-        public = []
+        rules: dict[str, Expansion] = {
+            f"{self._prefix}NULL": Sequence(()),
+            f"{self._prefix}VOID": Choice(()),
+        }
+        public, imports = [], []
         if self._keyword("grammar"):
             full_name = self._expect("word", "the grammar's name").text
             self._own_names |= {full_name, full_name.rpartition(".")[2]}
             self._expect(";", "';'")
         while not self._take("end"):
-            if token := self._keyword("import"):
-                raise self._error(token.line, "imports are not supported", "Paste the rules in")
+            if self._keyword("import"):
+                token = self._expect("rule", "a name such as <grammar.rule>")
+                imports.append(Reference(token.text[1:-1], token.line))
+                self._expect(";", "';'")
+                continue
             is_public = self._keyword("public")
             rule = self._reference(self._expect("rule", "a rule such as `public <name> = a | b;`"))
             if rule.name in rules:
@@ -117,10 +135,11 @@ class _Parser:
             rules[rule.name] = self._choice(0)
             self._expect(";", f"';' to end <{rule.name}>")
             if is_public:
-                public.append((rule, 0.0))
+                public.append(rule)
         if not public:
             raise AsrkitError(f"{self._name} has no public rule. Put `public` before the main one.")
-        return Grammar(self._name, rules, Choice(tuple(public)))
+        top = Choice(tuple((rule, 0.0) for rule in public))
+        return Grammar(self._name, rules, top, tuple(x.name for x in public), tuple(imports))
 
     def _choice(self, depth: int) -> Expansion:
         line = self._tokens[-1].line
@@ -130,11 +149,8 @@ class _Parser:
         while self._take("|"):
             weights.append(self._weight())
             options.append(self._sequence(depth))
-        given = [weight for weight in weights if weight is not None]
-        if not given:
-            given = [1.0] * len(options)
-        if len(given) < len(options):
-            raise self._error(line, "only some alternatives have weights", "Weigh all or none")
+        # The standard wants all weighed or none. PocketSphinx gives the others a weight of 1.
+        given = [1.0 if weight is None else weight for weight in weights]
         if len(options) == 1 and given[0]:
             return options[0]
         total = sum(given)
@@ -181,7 +197,8 @@ class _Parser:
 
     def _reference(self, token: _Token) -> Reference:
         grammar, _, rule = token.text[1:-1].rpartition(".")
-        return Reference(rule if grammar in self._own_names else token.text[1:-1], token.line)
+        name = rule if grammar in self._own_names else token.text[1:-1]
+        return Reference(self._prefix + name, token.line)
 
     def _keyword(self, word: str) -> _Token | None:
         return self._take("word") if self._tokens[-1].text.lower() == word else None

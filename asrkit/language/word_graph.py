@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from asrkit.arrays import Array
-from asrkit.text import word_key
+from asrkit.language.spellings import Spellings
+from asrkit.text import bare
 
 EMPTY = -1  # the word of an arc that takes no time
 
@@ -67,10 +68,11 @@ def estimate_bigram(counts: Array) -> Array:
 
 
 def acceptor(network: WordGraph) -> Callable[[Iterable[str]], bool]:
-    """A function that says whether the network allows a sentence, given as its words' keys."""
+    """A function that says whether the network allows a sentence, however it is spelled."""
+    spellings = Spellings(map(bare, network.words))
     steps: dict[tuple[int, str | None], list[int]] = defaultdict(list)
     for source, target, word, _ in network.arcs:
-        steps[source, None if word == EMPTY else word_key(network.words[word])].append(target)
+        steps[source, None if word == EMPTY else spellings[network.words[word]]].append(target)
 
     def closed(nodes: Iterable[int]) -> set[int]:
         reached = set(nodes)
@@ -83,7 +85,9 @@ def acceptor(network: WordGraph) -> Callable[[Iterable[str]], bool]:
 
     def accepts(sentence: Iterable[str]) -> bool:
         nodes = closed([0])
-        for key in sentence:
+        for key in map(spellings.find, sentence):
+            if key is None:
+                return False
             nodes = closed(target for node in nodes for target in steps.get((node, key), ()))
         return network.nodes - 1 in nodes
 

@@ -15,7 +15,6 @@ from asrkit.search.paths import Spelled, StatePath, Vocabulary
 from asrkit.search.pruning import Pruner
 from asrkit.search.trellis import Backwards, Trellis
 from asrkit.search.viterbi import TRELLIS_CELLS, best_path
-from asrkit.text import word_key
 
 MAX_SEARCH_CELLS = 10**11  # frames times states: minutes of work, and about a gigabyte
 _FIRST_FRAMES = 1500
@@ -126,7 +125,8 @@ class Aligner:
     """Aligns transcripts that are made of the given words, choosing variants and pauses."""
 
     def __init__(self, model: Model, words: list[str]) -> None:
-        distinct = {word_key(word): word for word in words}
+        self._headword = model.lexicon.headword
+        distinct = {self._headword(word): word for word in words}
         self.vocabulary = Vocabulary.of_words(model, list(distinct.values()), 1.0)
         self._index = {key: i for i, key in enumerate(distinct)}
 
@@ -134,7 +134,7 @@ class Aligner:
         self, features: Array, words: list[str], adaptation: Array | None = None
     ) -> StatePath:
         """The best path through `words` for features of shape (frames, dims)."""
-        steps = [(i, i + 1, self._index[word_key(word)]) for i, word in enumerate(words)]
+        steps = [(i, i + 1, self._index[self._headword(word)]) for i, word in enumerate(words)]
         arcs = np.array(steps, np.int64).reshape(-1, 3)
         spelled = self.vocabulary.spell(len(words) + 1, arcs, np.zeros(len(words)))
         scores = _scores(self.vocabulary.model, features, adaptation)

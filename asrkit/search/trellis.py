@@ -15,11 +15,11 @@ import numpy as np
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
 from asrkit.jit import kernel
+from asrkit.language.spellings import Spellings
 from asrkit.language.word_graph import EMPTY
 from asrkit.search.graph import ENTRY, EXIT
 from asrkit.search.paths import Spelled
 from asrkit.search.viterbi import START, Emit, Trace, all_scores, trace_back
-from asrkit.text import word_key
 
 MAX_CELLS = 1 << 26  # frames times states: 512 MB
 _DEPTH_BONUS = 1e-6  # nats; among equal scores, finishing a sentence beats starting another
@@ -36,7 +36,8 @@ class Backwards:
         graph, vocabulary = spelled.graph, spelled.vocabulary
         self.spelled = spelled
         self.labels = vocabulary.labels
-        self.words = {word_key(label): i for i, label in enumerate(self.labels)}
+        self.words = {label: i for i, label in enumerate(self.labels)}
+        self.spellings = Spellings(self.labels, merge=False)
         self.arcs: dict[tuple[int, int], list[tuple[int, float]]] = defaultdict(list)
         for (source, target, word), weight in zip(
             spelled.arcs.tolist(), spelled.weights.tolist(), strict=True
@@ -105,7 +106,8 @@ class Trellis:
 
     def score(self, sentence: Sentence) -> float:
         """The score of a sentence's best path; -inf if the grammar or the frames forbid it."""
-        return self._whole(tuple(self._network.words[word_key(word)] for word in sentence))
+        labels = (self._network.spellings[word] for word in sentence)
+        return self._whole(tuple(self._network.words[label] for label in labels))
 
     def _ranked(self) -> Iterator[tuple[tuple[int, ...], float]]:
         queue: list[tuple[float, bool, tuple[int, ...]]] = [(0.0, True, ())]
