@@ -25,7 +25,7 @@ from asrkit.corpus.audio import resample
 from asrkit.corpus.cutting import cut_at_pauses
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.labels import Reading, survey
-from asrkit.corpus.loading import Loader, load_labels, origin
+from asrkit.corpus.loading import Loader, load_labels, origin, pipes_copied
 from asrkit.corpus.sources import (
     FOLDER_MEANINGS,
     SYNTHETIC_MARKER,
@@ -174,7 +174,8 @@ def command(run: Run, source: Path, **given: Any) -> None:
         import_features(run, entries, provenance, given["frame_shift"])
     else:
         pause = given["min_pause"] if given["split"] or options.was_given("min_pause") else None
-        _import_sound(run, entries, provenance, reading, given["rate"], given["channel"], pause)
+        with pipes_copied(entries):
+            _import_sound(run, entries, provenance, reading, given["rate"], given["channel"], pause)
 
 
 def _import_sound(

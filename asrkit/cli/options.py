@@ -94,7 +94,7 @@ model = click.option(
 channel = click.option(
     "--channel",
     type=click.IntRange(1),
-    help="The channel to take, counting from 1.  [default: the loudest]",
+    help="The channel to take, counting from 1.  [default: that with speech]",
 )
 min_pause = click.option(
     "--min-pause",

@@ -82,7 +82,7 @@ def command(
     inner_jobs = run.jobs if one_speaker or len(entries) == 1 else 1
 
     def prepare(entry: Entry) -> tuple[Utterance, list[Piece], list[str]]:
-        with Loader(channel) as loader:
+        with Loader(channel, all_voices=True) as loader:
             utterance, sound = loader.load(entry)
         try:
             pieces, problem = system.pieces(utterance, sound, inner_jobs), ""

@@ -49,6 +49,8 @@ def ark_offsets(path: Path) -> dict[str, int]:
 
 def holds_matrix(path: Path, offset: int) -> bool:
     """Whether a matrix starts there, rather than a recording."""
+    if path.is_fifo():  # opening it would use it up
+        return False
     with _opened(path, offset) as file:
         head = file.read(16)
     return head.startswith(b"\0B") or head.lstrip().startswith(b"[")

@@ -28,6 +28,7 @@ class Entry(NamedTuple):
     offset: int | None = None  # bytes into `path`, which is then a Kaldi ark
     part: tuple[slice, ...] = ()  # the rows and columns to take of a matrix there
     listing: Path | None = None  # the list beside the recording that gave its text
+    copy: Path | None = None  # of what `path` gave, if that is a pipe
 
     def for_workers(self) -> "Entry":
         """This entry as another process, in another folder, must be given it."""

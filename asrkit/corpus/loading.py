@@ -1,19 +1,25 @@
 """From a listed recording to an utterance with its sound and labels."""
 
+import stat
 import subprocess
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO
 
 from asrkit.arrays import content_key
 from asrkit.corpus.ark_reading import read_wav_bytes
-from asrkit.corpus.audio import Sound, read_audio, sample_rate
+from asrkit.corpus.audio import Sound, read_audio
+from asrkit.corpus.decoding import sample_rate
 from asrkit.corpus.entry import Entry, is_video
 from asrkit.corpus.labels import Reading, Span, read_labels
 from asrkit.errors import AsrkitError
+from asrkit.scratch import DiskDict
 from asrkit.utterance import Utterance
 
 _ASSUMED_RATE = 16_000  # of the labels of a clip without sound
+_MAX_STREAM_BYTES = 1 << 32
 
 
 def utterance_of(entry: Entry) -> Utterance:
@@ -39,11 +45,15 @@ def load_labels(
 
 
 class Loader(ExitStack):
-    """Reads entries in turn. What a command or an ark gave is kept for the next segment of it."""
+    """Reads entries in turn. What a command, ark or pipe gave is kept for the next segment of it.
 
-    def __init__(self, channel: int | None) -> None:
+    A recording with different speech on its channels is a problem, unless `all_voices` says that
+    the caller takes every one of `Sound.voices`.
+    """
+
+    def __init__(self, channel: int | None, *, all_voices: bool = False) -> None:
         super().__init__()
-        self._channel = channel
+        self._channel, self._all_voices = channel, all_voices
         self._fetched: tuple[str, Path] | None = None
 
     def load(self, entry: Entry) -> tuple[Utterance, Sound | None]:
@@ -72,9 +82,17 @@ class Loader(ExitStack):
             sound = read_audio(path, channel=self._channel, start=entry.start, end=entry.end)
         except AsrkitError as error:
             utterance.problem, utterance.idle = str(error), bool(clip)
-            if self._fetched:
+            if entry.copy:
+                utterance.problem = utterance.problem.replace(str(entry.copy), origin(entry))
+            elif self._fetched:
                 name, copy = self._fetched
                 utterance.problem = utterance.problem.replace(str(copy), name)
+            return utterance, None
+        if len(sound.voices) > 1 and not self._all_voices:
+            utterance.problem = (
+                f"{origin(entry)} has different speech on {len(sound.voices)} channels, and an "
+                "utterance holds one. Import each in turn, with --channel 1, --channel 2 and so on."
+            )
             return utterance, None
         # A separate picture that is the same clip, or a processed copy of it, has the same delay.
         utterance.video_start += sound.delay
@@ -87,33 +105,77 @@ class Loader(ExitStack):
         return sample_rate(self._file(entry))
 
     def _file(self, entry: Entry) -> Path:
-        if entry.path and entry.offset is None:
+        if entry.copy:
+            return entry.copy
+        if entry.path and entry.offset is None and not _is_pipe(entry.path):
             return entry.path
         name = origin(entry)
-        if self._fetched and self._fetched[0] == name:
-            return self._fetched[1]
-        self.close()
-        self._fetched = None
-        file = self.enter_context(tempfile.NamedTemporaryFile(prefix="asrkit-"))  # noqa: SIM115
-        if entry.path:
-            file.write(read_wav_bytes(entry.path, entry.offset or 0))
-            file.flush()
-        else:
-            done = subprocess.run(
-                entry.command,
-                shell=True,
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                stderr=subprocess.PIPE,
-            )
-            if done.returncode:
-                said = " ".join(done.stderr.decode(errors="replace").split())[-200:]
-                raise AsrkitError(
-                    f"`{entry.command}` failed with status {done.returncode}"
-                    f"{said and f' ({said})'}. Mend the command."
-                )
-        self._fetched = name, Path(file.name)
-        return Path(file.name)
+        if not self._fetched or self._fetched[0] != name:
+            self.close()
+            self._fetched = None
+            self._fetched = name, self.enter_context(_temporary_copy(entry))
+        return self._fetched[1]
+
+
+@contextmanager
+def pipes_copied(entries: DiskDict[Entry]) -> Iterator[None]:
+    """Let entries that name a pipe be loaded more than once, by giving them a copy meanwhile."""
+    with ExitStack() as stack:
+        copies: dict[Path, Path] = {}
+        for entry in [x for x in entries.values() if x.path and _is_pipe(x.path)]:
+            assert entry.path
+            if entry.path not in copies:
+                copies[entry.path] = stack.enter_context(_temporary_copy(entry))
+            entries.update(entry.id, entry._replace(copy=copies[entry.path]))
+        yield
+
+
+def _is_pipe(path: Path) -> bool:
+    try:
+        return stat.S_ISFIFO(path.stat().st_mode)
+    except (OSError, ValueError):  # reading it will say what is wrong
+        return False
+
+
+@contextmanager
+def _temporary_copy(entry: Entry) -> Iterator[Path]:
+    """A file of what a command, an ark or a pipe gives; closed, or Windows could not open it."""
+    with tempfile.TemporaryDirectory(prefix="asrkit-") as folder:
+        copy = Path(folder, "recording")
+        try:
+            with copy.open("wb") as file:
+                if not entry.path:
+                    _run(entry.command, file)
+                elif entry.offset is None:
+                    _drain(entry.path, file)
+                else:
+                    file.write(read_wav_bytes(entry.path, entry.offset))
+        except OSError as error:
+            raise AsrkitError(
+                f"cannot copy {origin(entry)} to {copy.parents[1]}: {error.strerror}. Check the "
+                "path, or set TMPDIR to a folder with room."
+            ) from error
+        yield copy
+
+
+def _run(command: str, output: IO[bytes]) -> None:
+    done = subprocess.run(
+        command, shell=True, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE
+    )
+    if done.returncode:
+        said = " ".join(done.stderr.decode(errors="replace").split())[-200:]
+        raise AsrkitError(
+            f"`{command}` failed with status {done.returncode}"
+            f"{said and f' ({said})'}. Mend the command."
+        )
+
+
+def _drain(pipe: Path, output: IO[bytes]) -> None:
+    with pipe.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            output.write(block)
+            if output.tell() > _MAX_STREAM_BYTES:
+                raise AsrkitError(f"{pipe} gives over the limit of 4 GiB. Cut it up.")
 
 
 def origin(entry: Entry) -> str:

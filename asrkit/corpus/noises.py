@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from asrkit.arrays import Array, content_key
-from asrkit.corpus.audio import audio_files, read_audio, resample
+from asrkit.corpus.audio import audio_files, read_channels, resample
+from asrkit.corpus.channels import loudest
+from asrkit.corpus.decoding import decode_at_most
 from asrkit.errors import AsrkitError
 from asrkit.frontend.mixing import NoiseSource, excerpt, pink_noise, white_noise
 from asrkit.parallel import Cached, is_remote
@@ -15,6 +17,7 @@ from asrkit.text import as_id
 
 _GENERATED = ("white", "pink")
 _KEYED_BYTES = 1 << 16
+_KEYED_SECONDS = 2.0
 _CACHED_RECORDINGS = 32  # for each noise
 
 
@@ -33,15 +36,32 @@ def noise_sources(specs: Sequence[str], rate: int) -> dict[str, NoiseSource]:
 
 
 def noise_files(specs: Sequence[str]) -> dict[str, list[int]]:
-    """The content keys of each recorded noise's files. A file goes by its size and both ends."""
+    """Two keys for each file of each recorded noise.
 
-    def key(file: Path) -> int:
-        with file.open("rb") as raw:
-            head = raw.read(_KEYED_BYTES)
-            tail = raw.seek(max(0, file.stat().st_size - _KEYED_BYTES))
-            return content_key(np.frombuffer(b"%d%b%b" % (tail, head, raw.read()), "u1"))
+    The negative one is of its sound, in whatever lossless format. The positive one is of its
+    bytes, which is all that files from asrkit 0.1 know it by.
+    """
+    return {
+        _name(spec): [key(file) for file in _files(Path(spec)) for key in (_sound_key, _byte_key)]
+        for spec in specs
+        if spec not in _GENERATED
+    }
 
-    return {_name(x): list(map(key, _files(Path(x)))) for x in specs if x not in _GENERATED}
+
+def _sound_key(file: Path) -> int:
+    """Of its first seconds; of all of it if those are mostly digital silence, as others' may be."""
+    for end in (_KEYED_SECONDS, None):
+        channels = decode_at_most(file, 0.0, end).channels
+        if 2 * np.count_nonzero(channels) > channels.size:
+            break
+    return -content_key(channels[channels != 0])
+
+
+def _byte_key(file: Path) -> int:
+    with file.open("rb") as raw:
+        head = raw.read(_KEYED_BYTES)
+        tail = raw.seek(max(0, file.stat().st_size - _KEYED_BYTES))
+        return content_key(np.frombuffer(b"%d%b%b" % (tail, head, raw.read()), "u1"))
 
 
 def _name(spec: str) -> str:
@@ -61,7 +81,8 @@ def _recorded(path: Path, rate: int) -> NoiseSource:
         raise AsrkitError(f"the noise folder {path} has no audio files. Check the path.")
 
     def read(file: Path) -> Array:
-        audio, own_rate, _ = read_audio(file)
+        channels, own_rate, _ = read_channels(file)
+        audio = loudest(channels)
         if audio.min() == audio.max():
             raise AsrkitError(f"the noise {file} is silent, so it can give no SNR. Remove it.")
         return resample(audio, own_rate, rate)

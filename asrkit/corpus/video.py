@@ -4,9 +4,10 @@ Times are in seconds from the start of the file, whichever of its streams comes 
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import av
 import numpy as np
@@ -17,7 +18,8 @@ from asrkit.errors import AsrkitError
 _MAX_SIDE = 640  # pixels; larger pictures are scaled down as they are decoded
 _RUN_UP = 1.0  # seconds decoded before a segment, since seeking is coarse
 _STATE_THEIR_LENGTH = {"ape", "caf", "matroska", "mov", "tta", "wv"}
-_UNTIMED = {"nistsphere", "shn"}  # Shorten can only be unpacked from its beginning
+# Shorten can only be unpacked from its beginning, and seeking in FLAC needs its length.
+_UNTIMED = {"flac", "nistsphere", "shn"}
 _LUMA_FIRST = {"gray", "nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
 
 
@@ -30,9 +32,9 @@ class Contents(NamedTuple):
     sound_seconds: float  # as the header promises; 0 where that is unknown or a guess
 
 
-def contents(path: Path) -> Contents:
-    """Look at a file's streams without decoding them."""
-    with _opened(path) as file:
+def contents(path: Path, raw: IO[bytes] | None = None) -> Contents:
+    """Look at a file's streams without decoding them. `raw` is the file, if it is open."""
+    with _opened(path, raw) as file:
         still = av.stream.Disposition.attached_pic  # an album's cover
         has_picture = any(not stream.disposition & still for stream in file.streams.video)
         decoder = file.streams.audio[0].codec_context if file.streams.audio else None
@@ -51,27 +53,42 @@ def _promised_sound(file: av.container.InputContainer) -> float:
     return (file.duration or 0) / av.time_base - _origin(file) if len(file.streams) == 1 else 0
 
 
-def read_sound(path: Path, start: float, end: float) -> tuple[Array, int, float]:
-    """Part of the first sound track as float32 (samples, channels), its rate, and when it begins.
+def read_sound(
+    path: Path, raw: IO[bytes], start: float, end: float
+) -> tuple[list[tuple[Array, int]], float]:
+    """Part of the first sound track of an open file, and when that track begins.
 
-    `start` and `end` count from that beginning.
+    `start` and `end` count from that beginning. The part is one or more runs, each of float32
+    (samples, channels) with its rate, since joined files may differ in both.
     """
-    with _opened(path) as file:
+    with _opened(path, raw) as file:
         if not file.streams.audio:
             raise AsrkitError(f"{path} has no sound track. Give a file with sound.")
-        stream, to_float = file.streams.audio[0], av.AudioResampler("fltp")
+        stream = file.streams.audio[0]
+        nothing: Array = np.zeros((0, 1), np.float32)
+        runs = [(nothing, stream.codec_context.sample_rate or 1)]
         zero = float((stream.start_time or 0) * (stream.time_base or 0))
-        timed = file.format.name not in _UNTIMED
-        frames = []
-        for frame in _frames(file, stream, zero + start if timed and start > _RUN_UP else None):
-            if timed and (frame.time or 0) - zero > end:
+        seeks = start > _RUN_UP and file.format.name not in _UNTIMED
+        frames = _frames(file, stream, zero + start if seeks else None)
+        time = None  # of the next sample; counted, since time stamps may start again
+        for (rate, *_), alike in groupby(frames, lambda x: (x.rate, x.layout.name, x.format.name)):
+            to_float, blocks = av.AudioResampler("fltp"), []
+            for frame in (converted for x in alike for converted in to_float.resample(x)):
+                if time is None:
+                    time = (frame.time or zero) - zero if seeks else 0.0
+                first, last = (max(0, round((edge - time) * rate)) for edge in (start, end))
+                if first < frame.samples:
+                    blocks.append(frame.to_ndarray()[:, first:last])
+                if (time := time + frame.samples / rate) >= end:
+                    break
+            if blocks:
+                runs.append((np.concatenate(blocks, axis=1).T, rate))
+            if time is not None and time >= end:
                 break
-            frames += to_float.resample(frame)
-        if not frames:
-            raise AsrkitError(f"{path} has no samples from {start:g} s on. Check the file.")
-        samples = np.concatenate([frame.to_ndarray() for frame in frames], axis=1).T
-        skip = round((start + zero - (frames[0].time or zero)) * frames[0].rate)
-        return samples[max(skip, 0) :], frames[0].rate, zero - _origin(file)
+        # The empty run keeps the file's first rate for a segment that lies after a change.
+        if len(runs) > 1 and runs[0][1] == runs[1][1]:
+            del runs[0]
+        return runs, zero - _origin(file)
 
 
 def read_pictures(path: Path, start: float, end: float) -> Iterator[tuple[float, Array]]:
@@ -112,7 +129,9 @@ def _frames(
             yield from packet.decode()
         except av.InvalidDataError:
             # A seek may land in the middle of a packet, and spoil the first few.
-            if time is None or (packet.pts or 0) * packet.time_base >= time:
+            is_run_up = time is not None and (packet.pts or 0) * packet.time_base < time
+            # Between joined MP3 files lie their tags, which come as packets too.
+            if not is_run_up and file.format.name != "mp3":
                 raise
 
 
@@ -132,14 +151,16 @@ def _origin(file: av.container.InputContainer) -> float:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[av.container.InputContainer]:
+def _opened(path: Path, raw: IO[bytes] | None = None) -> Iterator[av.container.InputContainer]:
     try:
         if not path.stat().st_size:
             raise AsrkitError(f"{path} is empty: it has no samples. Record or copy it again.")
+        if raw:
+            raw.seek(0)
         # A playlist under a video's name must not make FFmpeg open other files or addresses.
         with (
-            path.open("rb") as raw,
-            av.open(raw, "r", options={"protocol_whitelist": "none"}) as file,
+            nullcontext(raw) if raw else path.open("rb") as source,
+            av.open(source, "r", options={"protocol_whitelist": "none"}) as file,
         ):
             yield file
     except av.FFmpegError as error:

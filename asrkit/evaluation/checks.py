@@ -58,5 +58,8 @@ class Overlap:
             if f"+{name}~" in named or f"+{name}-" in named
             for key in keys
         }
-        counts = {"recordings": len(self._recordings), "noise_files": len(files & self.trained_on)}
+        # A file has a negative key for its sound and a positive one for its bytes: count it once.
+        shared = Counter(key < 0 for key in files & self.trained_on)
+        noises = max(shared.values(), default=0)
+        counts = {"recordings": len(self._recordings), "noise_files": noises}
         return counts if any(counts.values()) else None

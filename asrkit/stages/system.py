@@ -78,7 +78,7 @@ class System:
 
     def transcribe(self, path: Path | str) -> list[Word]:
         """The words in an audio or video file."""
-        with Loader(None) as loader:
+        with Loader(None, all_voices=True) as loader:
             return self.words([self.pieces(*loader.load(Entry(str(path), Path(path))))])[0]
 
     def pieces(self, utterance: Utterance, sound: Sound | None, jobs: int = 1) -> list[Piece]:
@@ -86,14 +86,18 @@ class System:
         watchable = self._lips and utterance.video
         if not watchable and (utterance.problem or not self._spectrum):
             raise AsrkitError(utterance.problem or "the system reads lips. Give it a video.")
-        spans, rate = [slice(0, None)], 1
-        if sound:
-            rate = self.rate or sound.rate
-            audio = resample(sound.samples, sound.rate, rate)
-            utterance = replace(utterance, seconds=len(audio) / rate, streams={"audio": audio})
-            if utterance.seconds > self._split_over:
-                spans = speech_spans(audio, rate, self._min_pause)
-        return list(ordered_map(partial(self._piece, utterance, rate), spans, jobs, local=True))
+        if not sound:
+            return [self._piece(utterance, 1, slice(0, None))]
+        rate = self.rate or sound.rate
+        pieces: list[Piece] = []
+        voices = sound.voices if self._spectrum else [sound.samples]
+        for voice in voices:
+            audio = resample(voice, sound.rate, rate)
+            whole = replace(utterance, seconds=len(audio) / rate, streams={"audio": audio})
+            is_cut = whole.seconds > self._split_over or len(voices) > 1
+            spans = speech_spans(audio, rate, self._min_pause) if is_cut else [slice(0, None)]
+            pieces += ordered_map(partial(self._piece, whole, rate), spans, jobs, local=True)
+        return pieces
 
     def words(self, recordings: list[list[Piece]], jobs: int = 1) -> list[list[Word]]:
         """The words of some recordings of one speaker, to whom the model may adapt."""
@@ -112,7 +116,8 @@ class System:
             return [Word(w, piece.start + a, piece.start + b, sure) for w, a, b, sure in rows]
 
         found = iter(list(ordered_map(recognise, pieces, jobs, local=True)))
-        return [[word for _ in recording for word in next(found)] for recording in recordings]
+        said = ([word for _ in recording for word in next(found)] for recording in recordings)
+        return [sorted(words, key=lambda word: word.start) for words in said]
 
     def has_rejected(self, piece: Piece) -> bool:
         """Whether `words` took a piece for no command."""
