@@ -146,7 +146,7 @@ def test_listing_ten_times_the_recordings_takes_no_more_memory(source):
     for count in (400, 400, 4000):  # the first fills caches
         Path("wav.scp").write_text("".join(f"u{i} {path}\n" for i in range(count)))
         Path("text").write_text("".join(f"u{i} one two\n" for i in range(count)))
-        Path("list.csv").write_text("id,path\n" + "".join(f"u{i},{path}\n" for i in range(count)))
+        Path("list.csv").write_text("path,start\n" + "".join(f"{path},{i}\n" for i in range(count)))
         tracemalloc.start()
         assert len(list_entries(Path(source))) == count
         peaks.append(tracemalloc.get_traced_memory()[1])

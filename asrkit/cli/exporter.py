@@ -52,7 +52,7 @@ class Exporter:
 
     def ctm(self) -> None:
         table = self._timed_table()
-        self._write(line for u in self._read(table) for line in export.ctm_lines(u, table))
+        self._write(export.ctm_lines(self._read(table), table))
 
     def nbest(self) -> None:
         utterances = self._read(self.archive.require("nbest"))
@@ -125,7 +125,9 @@ class Exporter:
             for utterance in self._read("video", needs=needs + ["audio"] * bool(rate)):
                 directory.add(utterance)
                 if matrices:
-                    directory.add_features(utterance, utterance.streams[matrices])
+                    directory.add_features(
+                        utterance, utterance.streams[matrices], streams[matrices].rate
+                    )
                 if rate:
                     if utterance.video and abs(utterance.video_start) > MAX_VIDEO_START:
                         note(f"left out the video of {utterance.id}, which starts within its file")

@@ -20,10 +20,11 @@ from asrkit.cli.import_features import are_features, import_features
 from asrkit.cli.messages import note
 from asrkit.cli.repoint import repoint
 from asrkit.cli.runner import Run
-from asrkit.corpus import spreadsheet
 from asrkit.corpus.audio import resample
 from asrkit.corpus.cutting import cut_at_pauses
 from asrkit.corpus.entry import Entry
+from asrkit.corpus.headings import HEADINGS
+from asrkit.corpus.kaldi_lists import frame_shift
 from asrkit.corpus.labels import Reading, survey
 from asrkit.corpus.loading import Loader, load_labels, origin, pipes_copied
 from asrkit.corpus.sources import (
@@ -54,8 +55,8 @@ def _check_pattern(_ctx: click.Context, _param: click.Parameter, text: str | Non
 
 def _headings(columns: tuple[str, ...]) -> dict[str, str]:
     named = {role: heading for role, _, heading in (column.partition("=") for column in columns)}
-    if not (all(named.values()) and named.keys() <= spreadsheet.HEADINGS.keys()):
-        roles = ", ".join(spreadsheet.HEADINGS)
+    if not (all(named.values()) and named.keys() <= HEADINGS.keys()):
+        roles = ", ".join(HEADINGS)
         raise AsrkitError(f"--column takes ROLE=HEADING. Give one of the roles {roles}.")
     return named
 
@@ -95,7 +96,7 @@ def _headings(columns: tuple[str, ...]) -> dict[str, str]:
     "columns",
     multiple=True,
     metavar="ROLE=HEADING",
-    help=f"A table's own heading for {', '.join(spreadsheet.HEADINGS)}. Repeatable.",
+    help=f"A table's own heading for {', '.join(HEADINGS)}. Repeatable.",
 )
 @click.option(
     "--speaker-pattern",
@@ -171,7 +172,8 @@ def command(run: Run, source: Path, **given: Any) -> None:
             option, held = name.replace("_", "-"), "features" if features else "recordings"
             raise AsrkitError(f"--{option} has no effect on {held}. Leave it out.")
     if features:
-        import_features(run, entries, provenance, given["frame_shift"])
+        stated = None if options.was_given("frame_shift") else frame_shift(source, layout.encoding)
+        import_features(run, entries, provenance, stated or given["frame_shift"])
     else:
         pause = given["min_pause"] if given["split"] or options.was_given("min_pause") else None
         with pipes_copied(entries):

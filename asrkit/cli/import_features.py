@@ -71,7 +71,7 @@ def _first_width(entries: Iterable[Entry]) -> int:
 def _matrix(entry: Entry) -> Array:
     if not entry.path:
         raise AsrkitError(entry.problem or "a command gives its features. Write them to an ark.")
-    matrix = read_matrix(entry.path, entry.offset or 0)[entry.part]
+    matrix = read_matrix(entry.path, entry.offset or 0, entry.part)
     if not (matrix.size and np.isfinite(matrix).all()):
         raise AsrkitError(f"{origin(entry)} is empty, or has NaN or infinity. Compute it again.")
     return matrix

@@ -20,6 +20,7 @@ from asrkit.text import as_id
 
 _KEY = re.compile(rb"\s*(\S+)[ \t]")
 _MAX_KEY_BYTES = 4096
+_SPARE_ROWS = 3  # that a range may run past a matrix, as in Kaldi, since times are rounded
 # For each kind of matrix: the layout of its header up to the shape, and its bytes for each cell.
 _MATRICES = {
     b"\0BFM ": ("<6xixi", 4),
@@ -30,14 +31,16 @@ _MATRICES = {
 }
 
 
-def ark_offsets(path: Path) -> dict[str, int]:
+def ark_offsets(path: Path, encoding: str) -> dict[str, int]:
     """Where each utterance's matrix or WAV file starts, in bytes."""
     offsets: dict[str, int] = {}
     with _opened(path, 0) as file:
         while (head := file.read(_MAX_KEY_BYTES)).strip():
             if not (match := _KEY.match(head)):
                 raise ValueError("an id is missing")
-            if (key := as_id(match[1].decode())) in offsets:
+            if (
+                key := as_id(match[1].decode(encoding if "a".encode(encoding) == b"a" else "utf-8"))
+            ) in offsets:
                 raise AsrkitError(f"{path}: id {key} appears twice. Keep one.")
             offsets[key] = file.seek(match.end() - len(head), io.SEEK_CUR)
             if (size := _binary_size(file)) is None:
@@ -56,8 +59,8 @@ def holds_matrix(path: Path, offset: int) -> bool:
     return head.startswith(b"\0B") or head.lstrip().startswith(b"[")
 
 
-def read_matrix(path: Path, offset: int) -> Array:
-    """A binary, compressed or text matrix as float32 (rows, columns)."""
+def read_matrix(path: Path, offset: int, part: tuple[slice, ...] = ()) -> Array:
+    """A binary, compressed or text matrix as float32 (rows, columns), or `part` of one."""
     from kaldiio.matio import read_matrix_or_vector
 
     if not holds_matrix(path, offset):
@@ -66,7 +69,15 @@ def read_matrix(path: Path, offset: int) -> Array:
         )
     with _opened(path, offset) as file, np.errstate(all="ignore"):
         matrix = _text_matrix(file) if _binary_size(file) is None else read_matrix_or_vector(file)
-        return np.asarray(matrix, np.float32)
+        whole = np.asarray(matrix, np.float32)
+    axes = zip(part, whole.shape, (_SPARE_ROWS, 0), ("rows", "columns"), strict=False)
+    for span, size, spare, name in axes:
+        if span.stop is not None and span.stop > size + spare:
+            raise AsrkitError(
+                f"{path}:{offset} has {size} {name}, and its list asks for {span.start} to "
+                f"{span.stop - 1}. Correct the range."
+            )
+    return whole[part]
 
 
 def read_wav_bytes(path: Path, offset: int) -> bytes:

@@ -1,7 +1,7 @@
 """An utterance as a corpus lists it, before its recording is opened."""
 
 import shlex
-from os.path import exists, isabs, isfile  # unlike Path's, these bear any name in a table
+from os.path import exists, isabs, isfile, normpath  # unlike Path's, these bear any name in a table
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from asrkit.corpus.audio import VIDEO_SUFFIXES
 from asrkit.corpus.labels import LabelFile
 from asrkit.errors import AsrkitError
 from asrkit.parallel import is_remote
+from asrkit.scratch import DiskDict
 
 
 class Entry(NamedTuple):
@@ -24,6 +25,7 @@ class Entry(NamedTuple):
     video: Path | None = None  # a separate one; `path` may be a video too
     video_start: float = 0.0  # seconds into the separate one
     labels: tuple[LabelFile, ...] = ()  # where its transcript is, if there is no `text`
+    channel: int | None = None  # from 1, if the list names one
     command: str = ""  # for the shell; it prints the recording
     offset: int | None = None  # bytes into `path`, which is then a Kaldi ark
     part: tuple[slice, ...] = ()  # the rows and columns to take of a matrix there
@@ -47,7 +49,35 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def find_listed(value: str, listing: Path, recordings: Path | None) -> Path:
+class SharedFileError(AsrkitError):
+    """Two listed files would be one. Either may be the wrong one, so neither can be skipped."""
+
+    def __init__(self, first: str, second: str, place: Path) -> None:
+        super().__init__(
+            f"{first} and {second} would both be {place}. Give --recordings the folder that holds "
+            "them in their subfolders."
+        )
+
+
+class Finder:
+    """Finds the files that lists name, and never takes two of them for one."""
+
+    def __init__(self, recordings: Path | None) -> None:
+        self._recordings, self._listed_as = recordings, DiskDict[tuple[str, str]]()
+
+    def __call__(self, value: str, listing: Path) -> Path:
+        """The file that `listing` means by `value`, or where it should be."""
+        place = _find_listed(value, listing, self._recordings)
+        if self._recordings:
+            former = normpath(listing.parent.absolute() / value.strip('"').replace("\\", "/"))
+            if not self._listed_as.add(ascii(place), (former, value)):
+                other = self._listed_as.get(ascii(place))
+                if other and other[0] != former:
+                    raise SharedFileError(other[1], value, place)
+        return place
+
+
+def _find_listed(value: str, listing: Path, recordings: Path | None) -> Path:
     """The file that a list names, or where it should be.
 
     Kaldi takes a relative path from the working directory, people also take the list's, and Common
@@ -88,7 +118,4 @@ def refuse_shared_files(places: dict[str, Path]) -> None:
     former: dict[Path, str] = {}
     for old, new in places.items():
         if (other := former.setdefault(new, old)) != old:
-            raise AsrkitError(
-                f"{other} and {old} would both be {new}. Give --recordings the folder that holds "
-                "them in their subfolders."
-            )
+            raise SharedFileError(other, old, new)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from asrkit.arrays import Array
+from asrkit.scratch import DiskDict
 from asrkit.utterance import Utterance
 
 
@@ -41,9 +42,17 @@ def trn_line(utterance_id: str, words: Iterable[str]) -> str:
     return " ".join([*tokens, f"({escaped(utterance_id, '[%()]')})"]) + "\n"
 
 
-def ctm_lines(utterance: Utterance, table: str) -> Iterator[str]:
-    """``ID CHANNEL START DURATION LABEL [CONFIDENCE]`` for each row of a table, in seconds."""
-    for row in rows_of(utterance.streams.get(table)):
+def ctm_lines(utterances: Iterable[Utterance], table: str) -> Iterator[str]:
+    """``ID CHANNEL START DURATION LABEL [CONFIDENCE]`` in seconds, by id and start, for sclite."""
+    by_id = DiskDict[list[str]]()
+    for utterance in utterances:
+        by_id.add(utterance.id, list(_ctm_rows(utterance, table)))
+    for lines in by_id.values():
+        yield from lines
+
+
+def _ctm_rows(utterance: Utterance, table: str) -> Iterator[str]:
+    for row in sorted(rows_of(utterance.streams.get(table)), key=lambda row: row["start"]):
         times = f"{row['start']:.3f}", f"{row['end'] - row['start']:.3f}"
         confidence = [f"{row['confidence']:.3f}"] if "confidence" in row else []
         yield text_line(utterance.id, ["1", *times, row["label"], *confidence])

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from asrkit.corpus.entry import Entry, is_video
-from asrkit.corpus.labels import SUFFIXES, LabelFile, read_master_labels
+from asrkit.corpus.htk import Definition, read_master_labels
+from asrkit.corpus.labels import SUFFIXES, LabelFile
 from asrkit.errors import AsrkitError
 from asrkit.scratch import DiskDict
 from asrkit.text import as_id
@@ -35,29 +36,55 @@ def file_entries(paths: Iterable[Path], root: Path) -> Iterator[Entry]:
     return entries.values()
 
 
-def with_labels(entries: Iterable[Entry], root: Path, labels: Path | None) -> Iterator[Entry]:
+def with_labels(
+    entries: Iterable[Entry], root: Path, labels: Path | None, encoding: str
+) -> Iterator[Entry]:
     """Add the label files that lie beside the recordings, in the folder `labels`, or in an MLF."""
     if labels is None:
-        yield from (e._replace(labels=_label_files(e.path)) if e.path else e for e in entries)
+        yield from (
+            e._replace(labels=_label_files(e.path, encoding)) if e.path else e for e in entries
+        )
         return
     named: dict[str, tuple[LabelFile, ...]]
+    wild: list[Definition] = []
     if labels.is_dir():
         paths = (path for path in labels.rglob("*") if path.suffix.lower() in SUFFIXES)
-        named = {path_id(path.relative_to(labels)): _label_files(path) for path in paths}
+        named = {path_id(path.relative_to(labels)): _label_files(path, encoding) for path in paths}
     else:
-        named = {name: (file,) for name, file in read_master_labels(labels).items()}
+        definitions = read_master_labels(labels, encoding)
+        wild = [x for x in definitions if x.is_wild]
+        named = {
+            x.name: (LabelFile(labels, x.body, encoding),) for x in definitions if not x.is_wild
+        }
     find = matcher(named, str(labels))
     owners: dict[str, str] = {}
-    top, first = as_id(root.resolve().name), ""
+    top, first, any_found = as_id(root.resolve().name), "", False
     for entry in entries:
         name, first = find(f"{top}/{entry.id}"), first or entry.id
         if name and owners.setdefault(name, entry.id) != entry.id:
             raise AsrkitError(
                 f"{name} in {labels} fits both {owners[name]} and {entry.id}. Add their folders."
             )
-        yield entry._replace(labels=named[name]) if name else entry
-    if first and not owners:
+        files = named[name] if name else _by_wildcard(wild, entry.id, top, labels, encoding)
+        any_found = any_found or bool(files)
+        yield entry._replace(labels=files)
+    if first and not any_found:
         raise AsrkitError(f"nothing in {labels} is named like {first}. Check --labels.")
+
+
+def _by_wildcard(
+    definitions: list[Definition], key: str, top: str, master: Path, encoding: str
+) -> tuple[LabelFile, ...]:
+    """The labels of the first pattern that fits. The top folder's name is tried only after all."""
+    for path in (key, f"{top}/{key}"):
+        for definition in (x for x in definitions if x.fits(path)):
+            if not definition.folder:
+                return (LabelFile(master, definition.body, encoding),)
+            endings = _endings(path)[::-1]
+            for ending in endings if definition.nested else endings[:1]:
+                if files := _label_files(definition.folder / f"{ending}.lab", encoding):
+                    return files
+    return ()
 
 
 def matcher(names: Iterable[str], where: str) -> Callable[[str], str | None]:
@@ -89,7 +116,7 @@ def _is_file(name: str) -> bool:
     return os.access(name, os.F_OK) and Path(name).is_file()
 
 
-def _label_files(path: Path) -> tuple[LabelFile, ...]:
+def _label_files(path: Path, encoding: str) -> tuple[LabelFile, ...]:
     stem = str(path).removesuffix(path.suffix)
     found = (next(filter(_is_file, (stem + x, stem + x.upper())), None) for x in SUFFIXES)
-    return tuple(LabelFile(Path(file)) for file in found if file)
+    return tuple(LabelFile(Path(file), None, encoding) for file in found if file)

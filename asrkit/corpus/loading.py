@@ -79,7 +79,9 @@ class Loader(ExitStack):
                     utterance.video, utterance.video_start = str(clip.absolute()), entry.start
                     utterance.seconds = max(0, (entry.end or held.seconds) - entry.start)
             path = self._file(entry)
-            sound = read_audio(path, channel=self._channel, start=entry.start, end=entry.end)
+            sound = read_audio(
+                path, channel=entry.channel or self._channel, start=entry.start, end=entry.end
+            )
         except AsrkitError as error:
             utterance.problem, utterance.idle = str(error), bool(clip)
             if entry.copy:

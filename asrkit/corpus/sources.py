@@ -10,13 +10,22 @@ from asrkit.corpus import kaldi_lists, sphinx, spreadsheet
 from asrkit.corpus.audio import audio_files
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.folders import file_entries, with_labels
+from asrkit.corpus.kaldi_lists import ORIGINAL_IDS, UNTRANSCRIBED
 from asrkit.corpus.librispeech import with_chapter_texts
 from asrkit.corpus.word_folders import with_folder_speakers, with_folder_words
 from asrkit.errors import AsrkitError, some_of
 from asrkit.scratch import DiskDict
 
 SYNTHETIC_MARKER = "synthetic"  # a file by which an exported folder keeps that label
-_KALDI_TABLES = ("video.scp", "segments", "text", "utt2spk")
+_KALDI_TABLES = (
+    "video.scp",
+    "segments",
+    "text",
+    "utt2spk",
+    "frame_shift",
+    ORIGINAL_IDS,
+    UNTRANSCRIBED,
+)
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 FOLDER_MEANINGS = ("words", "speakers", "ignore")
 
@@ -118,19 +127,21 @@ def _unsorted(source: Path, layout: Layout) -> Iterable[Entry]:
         if idle:
             raise AsrkitError(f"{option} has no effect on {source}. Leave it out.")
     if is_table:
-        return spreadsheet.table_entries(source, layout.recordings, layout.columns)
+        return spreadsheet.table_entries(source, layout.recordings, layout.columns, layout.encoding)
     if suffix in (".scp", ".ark"):
         allowed = layout.allow_commands
-        return kaldi_lists.kaldi_entries(source, layout.recordings, allow_commands=allowed)
+        return kaldi_lists.kaldi_entries(
+            source, layout.recordings, layout.encoding, allow_commands=allowed
+        )
     if is_list:
         transcription = source.with_suffix(".transcription") if suffix == ".fileids" else source
-        return sphinx.sphinx_entries(transcription, layout.recordings)
+        return sphinx.sphinx_entries(transcription, layout.recordings, layout.encoding)
     return _folder_entries(source, layout)
 
 
 def _folder_entries(source: Path, layout: Layout) -> Iterable[Entry]:
     paths, root = (audio_files(source), source) if source.is_dir() else ([source], source.parent)
-    entries = with_labels(file_entries(paths, root), root, layout.labels)
+    entries = with_labels(file_entries(paths, root), root, layout.labels, layout.encoding)
     if not layout.labels:
         entries = with_chapter_texts(entries, layout.encoding, whole=source.is_dir())
     if layout.folders == "speakers":

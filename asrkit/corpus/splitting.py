@@ -1,5 +1,8 @@
 """Sharing out a corpus so that no recording, and if wanted no speaker, is on two sides."""
 
+import logging
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -8,6 +11,8 @@ import numpy as np
 from asrkit.errors import AsrkitError
 from asrkit.frontend.mixing import seeded
 from asrkit.utterance import Utterance
+
+_log = logging.getLogger("asrkit")
 
 
 def assign_sides(
@@ -23,18 +28,21 @@ def assign_sides(
         return key
 
     copies: Counter[str] = Counter()
+    has_speakers = False
     for utterance in utterances:
+        has_speakers = has_speakers or bool(utterance.speaker)
         copies[utterance.source] += 1
         # One recording may have been imported under two ids, and its copies have several speakers.
         keys = [("source", utterance.source)]
-        keys += [("sound", str(utterance.recording))] * bool(utterance.recording)
+        if utterance.recording:
+            keys.append(("sound", str(utterance.recording)))
         if by == "speaker":
             if not utterance.speaker:
                 raise AsrkitError(
                     f"utterance {utterance.id} has no speaker. Split --by source, or import it "
                     "with --speaker-pattern."
                 )
-            keys.append(("speaker", utterance.speaker))
+            keys.append(("speaker", _person(utterance.speaker)))
         joined = sorted(map(leader, keys))
         leaders.update(dict.fromkeys(joined, joined[0]))
 
@@ -46,6 +54,10 @@ def assign_sides(
             f"{len(shares)} sides need as many {by}s, and there are {len(sizes)}. Ask for fewer"
             f"{', or split --by source' if by == 'speaker' else ''}."
         )
+    if not has_speakers:
+        _log.warning(
+            "no speakers are known, so the split is by recording, and a voice may be on two sides"
+        )
     groups = sorted(sizes)
     groups = [groups[i] for i in seeded(seed, "split").permutation(len(groups))]
     filled = np.cumsum([sizes[group] for group in groups])
@@ -56,3 +68,9 @@ def assign_sides(
     sides = np.searchsorted(cuts, range(len(groups)), side="right") - 1
     side_of = dict(zip(groups, sides.tolist(), strict=True))
     return {source: side_of[leader(("source", source))] for source in copies}
+
+
+def _person(speaker: str) -> str:
+    """Ann and ann are likely one person, and keeping two people together does no harm."""
+    letters = unicodedata.normalize("NFKC", speaker).casefold().replace("ı", "i")
+    return re.sub(r"[-_.\s\u0307]", "", letters)

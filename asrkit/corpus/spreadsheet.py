@@ -1,6 +1,7 @@
 """Listing the utterances of a CSV or TSV file, as spreadsheets and Common Voice write them."""
 
 import csv
+import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -8,41 +9,41 @@ from itertools import islice
 from pathlib import Path
 
 from asrkit.corpus.audio import SUFFIXES as AUDIO_SUFFIXES
-from asrkit.corpus.entry import Entry, find_listed
+from asrkit.corpus.entry import Entry, Finder, SharedFileError
 from asrkit.corpus.folders import path_id
+from asrkit.corpus.headings import (
+    TIMES,
+    find_columns,
+    is_like_an_edge,
+    plain,
+    unit_of,
+    with_time_columns,
+)
 from asrkit.errors import AsrkitError
 from asrkit.scratch import DiskDict
-from asrkit.text import as_id, read_lines, word_key
+from asrkit.text import as_id, read_lines
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
-# The headings of each column, best first, without case, spaces or punctuation.
-HEADINGS = {
-    "audio": "audio audiopath audiofile audiofilepath audiofilename wav wavpath wavfile "
-    "wavfilename path filepath file filename recording clip",
-    "video": "video videopath videofile videofilepath videofilename",
-    "text": "text transcript transcription sentence words wrd label",
-    "speaker": "speaker speakerid speakername spk spkid clientid talker",
-    "id": "id utteranceid uttid utt key",
-    "start": "start starttime begin offset",
-    "end": "end endtime stop",
-    "duration": "duration",
-}
-_TIMES = ("start", "end", "duration")
-_UNITS = ("", "s", "sec", "secs", "seconds", "ms")
 _CLOCK = re.compile(
     r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d{1,12}(?:\.\d*)?|\.\d+)(?:[eE]([-+]?\d\d?))?"
 )
 _MAX_TITLE_LINES = 100
+_ROWS_SAMPLED = 100
 _MAX_HEADER = 100_000  # characters; the csv module refuses a cell not much longer
 
+_log = logging.getLogger("asrkit")
 
-def table_entries(path: Path, recordings: Path | None, named: dict[str, str]) -> Iterator[Entry]:
+
+def table_entries(
+    path: Path, recordings: Path | None, named: dict[str, str], encoding: str
+) -> Iterator[Entry]:
     """An utterance for each row below the headings. `named` gives some columns' headings."""
-    table = _Table(path, named)
+    table, find, uncut = _Table(path, named, encoding), Finder(recordings), DiskDict[int]()
+    _log.info("the columns of %s are read as %s", path, table.roles())
     file_id, taken = _namer((row for _, row in table.rows()), path.parent), DiskDict[None]()
     for number, row in table.rows():
         where, name = f"{path}, line {number}", file_id(row)
-        start, end, duration = (table.seconds(row, column, where) for column in _TIMES)
+        start, end, duration = (table.seconds(row, column, where) for column in TIMES)
         if end is None and start is not None and duration is not None:
             end = start + duration
         if end is not None and end <= (start or 0):
@@ -56,17 +57,23 @@ def table_entries(path: Path, recordings: Path | None, named: dict[str, str]) ->
                 f"{where}: id {key} appears twice. Keep one row, or give each its own in a "
                 "column headed id."
             )
+        recording = f"{row.get('audio')}\n{row.get('video')}"
+        if name and (start, end) == (None, None) and not uncut.add(recording, number):
+            raise AsrkitError(
+                f"{where}: line {uncut.get(recording)} has the same recording, and neither has "
+                "times. Add columns headed start and end, or name them with --column start=HEADING."
+            )
         text = " ".join(row["text"].split()) if "text" in row else None
         entry = Entry(key, None, text, as_id(row.get("speaker", "")), start or 0.0, end)
         try:
-            files = [
-                find_listed(row[x], path, recordings) for x in ("audio", "video") if row.get(x)
-            ]
+            files = [find(row[x], path) for x in ("audio", "video") if row.get(x)]
             if not files:
                 raise AsrkitError(f"{where} gives no file. Add its path.")
             entry = entry._replace(path=files[0])
             if files[-1] != files[0]:
                 entry = entry._replace(video=files[1], video_start=entry.start)
+        except SharedFileError:
+            raise
         except AsrkitError as error:
             entry = entry._replace(problem=str(error))
         yield entry
@@ -93,24 +100,27 @@ def _namer(rows: Iterable[dict[str, str]], folder: Path) -> Callable[[dict[str, 
     return name
 
 
-def _plain(heading: str) -> str:
-    return re.sub(r"[\W_]", "", word_key.__wrapped__(heading))  # cells would flood its cache
-
-
 class _Table:
     """The first line that has a heading for the recordings tells the delimiter and the columns."""
 
-    def __init__(self, path: Path, named: dict[str, str]) -> None:
+    def __init__(self, path: Path, named: dict[str, str], encoding: str) -> None:
+        self._path, self._encoding = path, encoding
         # A file is read anew for each pass over it, but a pipe can be read only once.
-        self._path, self._held = path, None if path.is_file() else list(read_lines(path))
+        self._held = None if path.is_file() else list(read_lines(path, encoding))
         for top, line in enumerate(islice(self._lines(0), _MAX_TITLE_LINES)):
             for delimiter in sorted("\t;,|", key=line.count, reverse=True):
                 self._top, self._delimiter = top, delimiter
-                self._headings = list(map(_plain, self._split(line)))
-                found = {name: self._column(name, named.get(name)) for name in HEADINGS}
-                self._columns = {name: i for name, i in found.items() if i is not None}
-                if self._columns.keys() & {"audio", "video"} and not self._is_title():
-                    self._check_headings(named)
+                self._titles = [title.strip() for title in self._split(line)]
+                self._headings = list(map(plain, self._titles))
+                self._columns = find_columns(self._titles, named)
+                if not self._columns.keys() & {"audio", "video"}:
+                    continue
+                where = f"{path}, line {top + 1}"
+                self._columns = with_time_columns(self._titles, self._columns, where)
+                if not self._is_title():
+                    self._check_headings(named, where)
+                    self._check_unread_times(where)
+                    self._units = {x: unit_of(self._titles[i]) for x, i in self._columns.items()}
                     return
         raise AsrkitError(
             f"{path} has no column headed {named.get('audio', 'path, audio, file or video')}. Add "
@@ -118,7 +128,7 @@ class _Table:
         )
 
     def _lines(self, start: int) -> Iterator[str]:
-        lines = read_lines(self._path) if self._held is None else self._held
+        lines = read_lines(self._path, self._encoding) if self._held is None else self._held
         return (line.removesuffix("\n") for line in islice(lines, start, None))
 
     def _split(self, line: str) -> list[str]:
@@ -126,11 +136,11 @@ class _Table:
             csv.reader([line[:_MAX_HEADER]], delimiter=self._delimiter, skipinitialspace=True)
         )
 
-    def _column(self, name: str, heading: str | None) -> int | None:
-        wanted = [_plain(heading)] if heading else HEADINGS[name].split()
-        if name in _TIMES and not heading:
-            wanted = [stem + unit for stem in wanted for unit in _UNITS]
-        return next((self._headings.index(x) for x in wanted if x in self._headings), None)
+    def roles(self) -> str:
+        """Which column is used as what, in the form that --column takes."""
+        unused = () if "start" in self._columns else ("duration",)
+        used = ((role, i) for role, i in self._columns.items() if role not in unused)
+        return ", ".join(f"{role}={self._titles[i]}" for role, i in used)
 
     def _is_title(self) -> bool:
         """A line such as "Recordings" or "Audio, March" above the real headings."""
@@ -140,8 +150,7 @@ class _Table:
         following = next(below, "").lower()
         return not any(suffix in following for suffix in AUDIO_SUFFIXES)
 
-    def _check_headings(self, named: dict[str, str]) -> None:
-        where = f"{self._path}, line {self._top + 1}"
+    def _check_headings(self, named: dict[str, str], where: str) -> None:
         for name in named.keys() - self._columns.keys():
             raise AsrkitError(f"{where}: no column is headed {named[name]}. Correct --column.")
         for i in self._columns.values():
@@ -150,8 +159,30 @@ class _Table:
                     f"{where}: two columns are headed {self._headings[i]}. Rename one."
                 )
 
+    def _check_unread_times(self, where: str) -> None:
+        """Where a start or an end is missing, a column of numbers that is not read may be it."""
+        has_start, has_end = "start" in self._columns, "end" in self._columns
+        if has_start and (has_end or "duration" in self._columns):
+            return
+        for i, title in enumerate(self._titles):
+            if i in self._columns.values() or not (has_start or has_end or is_like_an_edge(title)):
+                continue
+            rows = (cells for _, cells in self._cells())
+            values = list(islice((cells[i] for cells in rows if cells[i]), _ROWS_SAMPLED))
+            if title and values and all(re.fullmatch(r"[\d.,:eE+-]+", x) for x in values):
+                roles = "end=HEADING or duration=HEADING" if has_start else "start=HEADING"
+                raise AsrkitError(
+                    f"{where}: the numbers under {title} may be times, but that heading is not "
+                    f"clear. If they are seconds, pass --column {roles}; if not, convert or "
+                    "remove them."
+                )
+
     def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
         """Each row that is not empty, with its line number, as the cells of the known columns."""
+        for number, cells in self._cells():
+            yield number, {name: cells[i] for name, i in self._columns.items()}
+
+    def _cells(self) -> Iterator[tuple[int, list[str]]]:
         width = len(self._headings)
         for number, raw in self._records():
             cells = [cell.strip() for cell in raw]
@@ -160,10 +191,9 @@ class _Table:
                     f"{self._path}, line {number}: more cells than headings. Put quotes around a "
                     f"cell that holds {self._delimiter!r}."
                 )
-            pairs = zip(map(_plain, cells), self._headings, strict=False)
+            pairs = zip(map(plain, cells), self._headings, strict=False)
             if any(cells) and not (len(cells) == width and all(x == y for x, y in pairs)):
-                cells += [""] * width
-                yield number, {name: cells[i] for name, i in self._columns.items()}
+                yield number, cells + [""] * width
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         body, first, mark = self._lines(self._top + 1), self._top + 2, self._delimiter
@@ -191,16 +221,19 @@ class _Table:
         text = row.get(column, "")
         if text in ("", "-1", "-1.0") or (column == "duration" and not row.get("start")):
             return None
-        in_ms = self._headings[self._columns[column]].endswith("ms")
+        unit = self._units[column]
         # 1,234 is a thousand times more in an English spreadsheet than in a German one.
-        doubtful = (self._delimiter != ";" or in_ms) and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text)
+        doubtful = (self._delimiter != ";" or unit < 1) and re.fullmatch(
+            r"[1-9]\d{0,2},\d{3}", text
+        )
         if doubtful or not (match := _CLOCK.fullmatch(text.replace(",", "."))):
             raise AsrkitError(
                 f"{where}: the {column} {text!r} is not a clear time. Write seconds with a point, "
                 "such as 61.5, or 1:01.5."
             )
         hours, minutes, seconds, power = (float(part or 0) for part in match.groups())
-        return 3600 * hours + 60 * minutes + seconds * 10 ** (power - 3 * in_ms)
+        seconds *= 10**power
+        return 3600 * hours + 60 * minutes + seconds if ":" in text else seconds / (1 / unit)
 
 
 def _unquoted(cell: str) -> str:
