@@ -109,6 +109,12 @@ def test_what_follows_the_samples_is_no_sound(tail):
     assert len(read(saved(AUDIO, "OGG") + tail).samples) == len(AUDIO)
 
 
+def test_a_long_file_that_grows_between_readings():
+    data = saved(np.tile(AUDIO, 10), "WAV")
+    assert len(read(data).samples) == 160_000
+    assert len(read(data + AUDIO.tobytes()).samples) == 176_000
+
+
 @pytest.mark.parametrize("form", ["WAV", "OGG"])
 def test_a_joined_file_that_is_cut_short(form):
     with pytest.raises(AsrkitError, match="file is cut short"):

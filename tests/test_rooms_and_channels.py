@@ -74,7 +74,7 @@ def test_measured_rooms_are_read_at_any_rate_and_known_by_content(tmp_path):
     specs = [str(tmp_path / "hall"), str(tmp_path / "copy.wav"), "simulated"]
     sources, keys = room_sources(specs, RATE), room_files(specs)
     assert list(sources) == ["hall", "copy", "simulated"]
-    assert keys == {"hall": keys["copy"], "copy": keys["hall"]} and len(keys["hall"]) == 1
+    assert keys == {"hall": keys["copy"], "copy": keys["hall"]} and len(keys["hall"]) == 2
     drawn = sources["hall"](rng())
     assert len(drawn) / RATE == pytest.approx(0.3, abs=0.03)
     assert lag(reverberate(hiss(), drawn), hiss()) == 0

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from asrkit.arrays import Array
 from asrkit.corpus.channels import voices
-from asrkit.corpus.decoding import FFMPEG_SUFFIXES, Decoded, check_length, decode
+from asrkit.corpus.decoding import FFMPEG_SUFFIXES, check_finite, check_length, decode
 from asrkit.corpus.decoding import MAX_SECONDS as MAX_SECONDS
 from asrkit.corpus.decoding import VIDEO_SUFFIXES as VIDEO_SUFFIXES
 from asrkit.errors import AsrkitError
@@ -26,7 +26,6 @@ SUFFIXES = {
     *(".gsm", ".m4b", ".mka", ".nist", ".oga", ".ogg", ".opus", ".rf64", ".shn"),
     *(".snd", ".sph", ".spx", ".tta", ".voc", ".w64", ".wav", ".wave", ".weba", ".wv", ".wv1"),
 }
-_MAX_AMPLITUDE = 2.0**32  # floats scaled like 32-bit integers; more would overflow their power
 _MAX_CHANNELS = 64
 
 
@@ -59,19 +58,12 @@ def read_audio(
     path: Path, *, channel: int | None = None, start: float = 0.0, end: float | None = None
 ) -> Sound:
     """The sound from `start` to `end` seconds; only that of `channel` (from 1), if given."""
-    channels, rate, delay = read_channels(path, start, end)
+    channels, rate, delay = decode(path, start, end)
     if channel is None:
         return Sound(voices(channels, rate), rate, delay)
     if channel > (count := channels.shape[1]):
         raise AsrkitError(f"{path} has no channel {channel}. Give --channel 1 to {count}.")
     return Sound([np.ascontiguousarray(channels[:, channel - 1])], rate, delay)
-
-
-def read_channels(path: Path, start: float = 0.0, end: float | None = None) -> Decoded:
-    """Every channel from `start` to `end` seconds."""
-    decoded = decode(path, start, end)
-    _check_finite(decoded.channels, path)
-    return decoded
 
 
 def as_sound(audio: ArrayLike, rate: int) -> Sound:
@@ -89,13 +81,8 @@ def as_sound(audio: ArrayLike, rate: int) -> Sound:
     # An integer type need not tell the range, and the gain does not matter.
     if given.dtype.kind != "f":
         samples /= max(1.0, float(np.abs(samples).max()))
-    _check_finite(samples, "the audio")
+    check_finite("the audio", samples)
     return Sound(voices(samples, rate), rate)
-
-
-def _check_finite(channels: Array, name: Path | str) -> None:
-    if not (channels.min() > -_MAX_AMPLITUDE and channels.max() < _MAX_AMPLITUDE):
-        raise AsrkitError(f"{name} has NaN or infinite samples. Convert it again.")
 
 
 def resample(audio: Array, rate: int, new_rate: int) -> Array:

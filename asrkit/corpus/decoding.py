@@ -3,7 +3,6 @@
 libsndfile, the quicker, reads a recording whose exact length it knows. FFmpeg reads all others.
 """
 
-import mmap
 import os
 import re
 from collections.abc import Iterator
@@ -25,6 +24,7 @@ VIDEO_SUFFIXES = {
     *(".ogv", ".webm", ".wmv"),
 }
 FFMPEG_SUFFIXES = {*VIDEO_SUFFIXES, ".aac", ".amr", ".m4a", ".mp2", ".mp3", ".wma"}
+_MAX_AMPLITUDE = 2.0**32  # floats scaled like 32-bit integers; more would overflow their power
 _END_TOLERANCE = 0.5  # seconds that a segment may run past the recording, as in Kaldi
 # In the rarer formats libsndfile reads a short file without complaint, and says so only in its log.
 _CHECKED_ELSEWHERE = {"AIFF", "FLAC", "NIST", "OGG", "WAV", "WAVEX"}
@@ -110,6 +110,12 @@ def check_length(name: Path | str, seconds: float) -> None:
         raise AsrkitError(f"{name} is over the limit of {MAX_SECONDS // 3600} hours. Cut it up.")
 
 
+def check_finite(name: Path | str, samples: Array) -> None:
+    """Refuse samples whose power cannot be computed."""
+    if samples.size and not (samples.min() > -_MAX_AMPLITUDE and samples.max() < _MAX_AMPLITUDE):
+        raise AsrkitError(f"{name} has NaN or infinite samples. Convert it again.")
+
+
 def _joined(runs: list[tuple[Array, int]]) -> tuple[Array, int]:
     """(samples, channels) end to end at the first one's rate, with mono in every channel."""
     if len(runs) == 1:
@@ -140,6 +146,7 @@ def _read_plain(
         channels *= np.float32(1 / 32768)
     else:
         channels = file.read(count, "float32", always_2d=True)
+        check_finite(source.path, channels)
     if len(channels) < count - 0.02 * file.samplerate:  # Ogg's count may be out by a packet
         raise AsrkitError(f"{source.path} {CUT_SHORT}")
     return channels
@@ -178,6 +185,8 @@ def _read_with_ffmpeg(
             f"{path} is SPHERE compressed with Shorten, and is damaged or of a kind that FFmpeg "
             "cannot unpack. Convert it with `sph2pipe -f wav`."
         ) from error
+    for run, _ in runs:
+        check_finite(path, run)
     return runs, delay
 
 
@@ -185,16 +194,16 @@ def _read_with_ffmpeg(
 def _sources(path: Path) -> Iterator[list[_Source]]:
     try:
         with path.open("rb", buffering=0) as raw:
-            if not os.fstat(raw.fileno()).st_size:
+            if not (status := os.fstat(raw.fileno())).st_size:
                 raise AsrkitError(f"{path} is empty: it has no samples. Record or copy it again.")
-            with mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                parts = parts_of(data)
-                if fault := next((part.fault for part in parts if part.fault), ""):
-                    raise AsrkitError(f"{path} {fault}")
-                if parts[0].stop == len(data) and not parts[0].header:
-                    yield [_Source(path, parts[0], raw)]
-                else:
-                    yield [_Source(path, x, cast(IO[bytes], PartFile(data, x))) for x in parts]
+            parts = parts_of(path, raw, status)
+            for part in parts:
+                if part.fault:
+                    raise AsrkitError(f"{path} {part.fault}")
+            if parts[0].stop == status.st_size and not parts[0].header:
+                yield [_Source(path, parts[0], raw)]
+            else:
+                yield [_Source(path, x, cast(IO[bytes], PartFile(raw, x))) for x in parts]
     except OSError as error:
         raise AsrkitError(f"cannot read {path}: {error.strerror}. Check the path.") from error
     except soundfile.LibsndfileError as error:

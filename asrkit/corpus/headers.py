@@ -5,12 +5,18 @@ a recorder stopped before it had brought the header up to date.
 """
 
 import io
+import os
 import re
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
-from mmap import mmap
-from typing import Any, NamedTuple
+from mmap import ACCESS_READ, mmap
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+_Bytes = bytes | mmap
+_SMALL_FILE = 1 << 18  # bytes, up to which reading is quicker than mapping
 
 # By a file's first bytes: the format of its chunks' sizes, and the chunk that has the samples.
 _CHUNKED = {b"RIFF": ("<I", b"data"), b"RIFX": (">I", b"data"), b"FORM": (">I", b"SSND")}
@@ -21,6 +27,7 @@ _TAG = re.compile(rb"LIST|id3 |ID3[ \2-\4]|cue |APETAGEX|TAG.{125}\Z|\0*\Z", re.
 _CLOSING_TAG = re.compile(rb"LIST....(?:INFO|adtl)|(?:id3|ID3) ....ID3", re.DOTALL)
 _TAG_REACH = 1 << 20  # bytes from the end in which a stream's closing tags are looked for
 _NEXT_FILE = re.compile(rb"RIF[FX]....WAVE|FORM....AIF[FC]", re.DOTALL)
+_FLAC_START = b"fLaC\0\0\0\x22"
 _OGG_START = b"OggS\0\2" + bytes(8)
 _XING = re.compile(rb"\xff([\xe2-\xfb]).{11,36}?(?:Xing|Info)\0\0\0[\1\3\5\7\11\13\15\17]", re.S)
 
@@ -39,8 +46,22 @@ class Part(NamedTuple):
 CUT_SHORT = "is cut short: it holds less than it should. Copy it again."
 
 
-def parts_of(data: mmap) -> list[Part]:
-    """The recordings in a file, in order. Nearly always there is one."""
+def parts_of(path: Path, raw: IO[bytes], status: os.stat_result) -> list[Part]:
+    """The recordings in an open file, in order. Nearly always there is one."""
+    if status.st_size > _SMALL_FILE:
+        return _parts_of_large(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+    data = raw.read(status.st_size)
+    raw.seek(0)
+    return _parts(data)
+
+
+@lru_cache(16)  # or each segment of a long recording would search all of it
+def _parts_of_large(path: Path, _version: tuple[int, ...]) -> list[Part]:
+    with path.open("rb", buffering=0) as raw, mmap(raw.fileno(), 0, access=ACCESS_READ) as data:
+        return _parts(data)
+
+
+def _parts(data: _Bytes) -> list[Part]:
     head = data[:1024]
     if head[:4] in _CHUNKED:
         parts = [_chunked(data, 0)]
@@ -50,8 +71,7 @@ def parts_of(data: mmap) -> list[Part]:
     if head.startswith(b"OggS"):
         return _ogg_links(data)
     if head.startswith(b"fLaC"):
-        streaminfo = (b"\0\0\0\x22", b"\x80\0\0\x22")
-        starts = [x for x in _places(data, b"fLaC") if data[x + 4 : x + 8] in streaminfo]
+        starts = _places(data, _FLAC_START)
         return [Part(*span) for span in pairwise([0, *starts, len(data)])]
     if head.startswith(b"NIST_1A"):
         count = re.search(rb"sample_count -i (\d+)", head)
@@ -59,14 +79,14 @@ def parts_of(data: mmap) -> list[Part]:
     return [_mpeg(data) or Part(0, len(data))]
 
 
-def _places(data: mmap, marker: bytes) -> Iterator[int]:
+def _places(data: _Bytes, marker: bytes) -> Iterator[int]:
     """Where a marker is, other than at the very start."""
     place = 0
     while (place := data.find(marker, place + 1)) > 0:
         yield place
 
 
-def _chunked(data: mmap, start: int) -> Part:
+def _chunked(data: _Bytes, start: int) -> Part:
     """A WAV or AIFF file, with the size of its samples corrected if the header's is not final."""
     form, wanted = _CHUNKED[data[start : start + 4]]
 
@@ -88,6 +108,8 @@ def _chunked(data: mmap, start: int) -> Part:
     first, end = chunk + 8, end_of(chunk)
     if end > len(data) + 1 and end - first < _UNKNOWN_SIZE:
         return Part(start, len(data), fault=CUT_SHORT)
+    if end == len(data):
+        return Part(start, end)
     # Not every program pads a chunk of odd size.
     if end <= len(data) + 1 and (is_other_than_sound(end) or is_other_than_sound(end + end % 2)):
         following = _NEXT_FILE.search(data, end)
@@ -102,7 +124,7 @@ def _chunked(data: mmap, start: int) -> Part:
     return Part(start, stop, bytes(header))
 
 
-def _ogg_links(data: mmap) -> list[Part]:
+def _ogg_links(data: _Bytes) -> list[Part]:
     def page_end(page: int) -> int:
         table = page + 27
         count = sum(data[table - 1 : table])
@@ -118,7 +140,7 @@ def _ogg_links(data: mmap) -> list[Part]:
     return links
 
 
-def _mpeg(data: mmap) -> Part | None:
+def _mpeg(data: _Bytes) -> Part | None:
     """An MP3 file. Only a Xing frame states a length, and it is that of the first file joined."""
     start = 0
     while data[start : start + 3] == b"ID3":
@@ -136,8 +158,8 @@ def _mpeg(data: mmap) -> Part | None:
 class PartFile(io.RawIOBase):
     """A part as a file of its own."""
 
-    def __init__(self, data: mmap, part: Part) -> None:
-        self._data, self._part, self._place = data, part, 0
+    def __init__(self, raw: IO[bytes], part: Part) -> None:
+        self._raw, self._part, self._place = raw, part, 0
 
     def readable(self) -> bool:
         return True
@@ -152,8 +174,9 @@ class PartFile(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         header = self._part.header[self._place : self._place + len(buffer)]
-        first = self._part.start + self._place
-        found = header + self._data[first + len(header) : min(first + len(buffer), self._part.stop)]
+        first = self._raw.seek(self._part.start + self._place + len(header))
+        wanted = min(len(buffer) - len(header), self._part.stop - first)
+        found = header + self._raw.read(max(0, wanted))
         buffer[: len(found)] = found
         self._place += len(found)
         return len(found)

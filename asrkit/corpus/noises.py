@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from asrkit.arrays import Array, content_key
-from asrkit.corpus.audio import audio_files, read_channels, resample
+from asrkit.corpus.audio import audio_files, resample
 from asrkit.corpus.channels import loudest
-from asrkit.corpus.decoding import decode_at_most
+from asrkit.corpus.decoding import decode, decode_at_most
 from asrkit.errors import AsrkitError
 from asrkit.frontend.mixing import NoiseSource, excerpt, pink_noise, white_noise
 from asrkit.parallel import Cached, is_remote
@@ -81,7 +81,7 @@ def _recorded(path: Path, rate: int) -> NoiseSource:
         raise AsrkitError(f"the noise folder {path} has no audio files. Check the path.")
 
     def read(file: Path) -> Array:
-        channels, own_rate, _ = read_channels(file)
+        channels, own_rate, _ = decode(file)
         audio = loudest(channels)
         if audio.min() == audio.max():
             raise AsrkitError(f"the noise {file} is silent, so it can give no SNR. Remove it.")

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from asrkit.arrays import Array
-from asrkit.corpus.audio import read_channels, resample
+from asrkit.corpus.audio import resample
 from asrkit.corpus.channels import loudest
+from asrkit.corpus.decoding import decode
 from asrkit.corpus.noises import _files, _name, noise_files
 from asrkit.errors import AsrkitError
 from asrkit.frontend.rooms import RoomSource, simulated_response
@@ -51,7 +52,7 @@ def _measured(path: Path, rate: int) -> RoomSource:
 
 
 def _read_response(file: Path, *, rate: int) -> Array:
-    channels, own_rate, _ = read_channels(file)
+    channels, own_rate, _ = decode(file)
     response = loudest(channels)
     if response.min() == response.max():
         raise AsrkitError(f"the room's response {file} is silent. Remove it.")
