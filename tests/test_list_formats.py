@@ -83,6 +83,7 @@ RED_CAR = [("red", 0, 0.6), ("car", 0.6, 2)]
         ("lab", "0 10 r -1.5 red\n10 6000000 d\n6000000 20000000 k -2 car -9", RED_CAR),
         ("lab", '0 6000000 "red" ; so\n6000000 20000000 car\n ///\n0 1 x', RED_CAR),
         ("txt", "0.0\t0.6\tred\n\\\t100.0\t3000.0\n0.6\t0.6\t\n0.6\t2.0\tcar\n", RED_CAR),
+        ("txt", "0.0\t6E-01\tred\n6E-01\t2.0E+00\tcar\n", RED_CAR),
         ("txt", "0,0\t0,6\tred\n0,6\t2,0\tcar\n", RED_CAR),
         (
             "lab",
@@ -115,6 +116,12 @@ def test_two_levels_give_phones_too_and_escapes_follow_the_encoding():
     assert "--encoding" in refused("import f")
     found = imported("f --phones --encoding latin-1")["a"]
     assert (found.text, found.streams["aligned_words"].tolist()) == ("y sp", [("ü", 0, 0.1)])
+
+
+@pytest.mark.parametrize("text", ["0.1,0.4,red", "0.1;0.4;red", '"0.1"\t"0.4"\t"red"'])
+def test_labels_saved_as_csv_do_not_become_words(text):
+    Path("f/a.txt").write_text(text)
+    assert "saved as CSV" in refused("import f")
 
 
 def test_wildcards_in_a_master_label_file():

@@ -17,9 +17,10 @@ SUFFIXES = (".wrd", ".phn", ".lab", ".txt")  # the first that has the level want
 _HTK_TICKS = 10**7  # in a second
 _LONGEST_USUAL_PHONE = 0.15  # seconds; the usual word is longer
 _END_TOLERANCE = 0.5  # seconds that labels may run past the recording
-_TIME = r"([0-9]{1,15}(?:[.,][0-9]+)?)"
+_TIME = r"([0-9]{1,15}(?:[.,][0-9]+)?(?:[eE][-+][0-9]{1,2})?)"
 _TIMED = re.compile(rf"{_TIME}\s+{_TIME}(?:\s+(\S.*))?")  # Audacity's labels may be empty
 _STARTED = re.compile(r"([0-9]{1,15})\s+(\S.*)")
+_AS_CSV = re.compile(r'(?:"?[0-9]+\.[0-9]+(?:"\s|"?[,;])){2}')
 _SHORTEST_IN_TICKS = 10**5  # a frame; smaller numbers at the start of lines are spoken ones
 _TIMIT_SENTENCE = re.compile(r"^\s*0\s+([0-9]{4,15})\s")
 
@@ -147,9 +148,14 @@ def _tiers(file: LabelFile, text: str, rate: int, seconds: float) -> dict[str, l
     }
     if file.kind == ".lab" and "#" in lines.values():
         lines = _from_festival(lines)
+    if lines and _AS_CSV.match(next(iter(lines.values()))):
+        raise AsrkitError(
+            f"{file.path} looks like timed labels saved as CSV. Part START, END and LABEL with "
+            "tabs, and leave out the quotes."
+        )
     matches = {number: _TIMED.fullmatch(line) for number, line in lines.items()}
     rows = [match.groups("") for match in matches.values() if match]
-    marks = ".," if "\t" in text else "."  # Audacity may write its locale's decimal comma
+    marks = ".eE," if "\t" in text else ".eE"  # Audacity may write its locale's decimal comma
     in_seconds = any(mark in start + end for start, end, _ in rows for mark in marks)
     if not in_seconds:
         matches = {

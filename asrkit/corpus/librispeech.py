@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
+from unicodedata import normalize
 
 from asrkit.corpus.entry import Entry
 from asrkit.errors import AsrkitError, some_of
@@ -36,7 +37,7 @@ def with_chapter_texts(entries: Iterable[Entry], encoding: str, *, whole: bool) 
             yield entry
             continue
         unused.update(name, False)
-        text, match = " ".join(line[0].split()), _NAME.fullmatch(name)
+        text, match = " ".join(normalize("NFC", line[0]).split()), _NAME.fullmatch(name)
         yield entry._replace(
             text=None if entry.labels else text, speaker=match[1] if match else "", listing=line[1]
         )

@@ -173,8 +173,8 @@ class _Table:
                 roles = "end=HEADING or duration=HEADING" if has_start else "start=HEADING"
                 raise AsrkitError(
                     f"{where}: the numbers under {title} may be times, but that heading is not "
-                    f"clear. If they are seconds, pass --column {roles}; if not, convert or "
-                    "remove them."
+                    f"clear. If they are seconds, pass --column {roles}. If they are no times, "
+                    "remove them, or give the table both a start and an end column, even empty."
                 )
 
     def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
