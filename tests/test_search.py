@@ -14,13 +14,15 @@ from scipy.stats import norm
 
 from asrkit.acoustic.emissions import accumulate, log_likelihoods, pack
 from asrkit.acoustic.mixtures import Mixtures, reestimate, split
+from asrkit.acoustic.scores import ModelScores
 from asrkit.acoustic.transforms import Transform
 from asrkit.archive.models import load_model, save_model
 from asrkit.errors import AsrkitError
 from asrkit.estimation.convert import from_hmmlearn, to_hmmlearn
 from asrkit.language.word_graph import bigram
-from asrkit.search import recognition
+from asrkit.search import graph_search, recognition, trellis, viterbi
 from asrkit.search.recognition import Aligner, Decoder
+from asrkit.search.scores import ScoreTable
 
 seeds = st.integers(0, 10_000)
 
@@ -160,10 +162,45 @@ def test_a_long_recording_is_searched_in_blocks_with_the_same_result(system, mon
     decoder = Decoder(load_model(system.model).content)
     features = np.concatenate([u.streams["features"] for u in load(system.test_mfcc).values()])
     whole = decoder.decode(features)
-    monkeypatch.setattr(recognition, "TRELLIS_CELLS", 1)
+    monkeypatch.setattr(graph_search, "TRELLIS_CELLS", 1)
+    monkeypatch.setattr(viterbi, "KERNEL_STEPS", 5000)
     in_blocks = decoder.decode(features)
     assert len(whole.words()) > 50 and in_blocks.state_runs() == whole.state_runs()
     assert in_blocks.score == pytest.approx(whole.score)
+
+
+def test_the_search_needs_nothing_but_scores(system):
+    model = load_model(system.model).content
+    said = [model.units_of(model.lexicon[word][0]) for word in ("two", "nine")]
+    states = model.state_mixture[model.states_of(said[0] + said[1])].repeat(3)
+    scores = ScoreTable(np.where(states[:, None] == np.arange(len(model.mixtures)), 0, -50))
+    decoded = Decoder(model).search(scores)
+    aligned = Aligner(model, ["two", "nine"]).search(scores, ["two", "nine"])
+    assert [word.label for word in decoded.words()] == ["two", "nine"]
+    assert decoded.words() == aligned.words()
+    assert np.array_equal(model.state_mixture[aligned.states], states)
+
+
+@pytest.mark.parametrize("pruned_nodes", [0, 10**9])
+def test_a_reweighted_search_equals_one_built_anew(system, monkeypatch, pruned_nodes):
+    monkeypatch.setattr(recognition, "PRUNED_NODES", pruned_nodes)
+    model = load_model(system.model).content
+    features = next(iter(load(system.test_mfcc).values())).streams["features"]
+    scores, decoder = ModelScores.of(model, features), Decoder(model, phones=True)
+    for penalty, weight in [(-40, 1), (90, 20)]:
+        expected = Decoder(model, phones=True, penalty=penalty, lm_weight=weight).decode(features)
+        found = decoder.search_with(penalty, weight).best_path(scores)
+        assert found.words() == expected.words()
+        assert found.score == pytest.approx(expected.score) != decoder.decode(features).score
+
+
+def test_an_n_best_list_that_outgrows_its_limit_is_refused(system, monkeypatch):
+    features = next(iter(load(system.test_mfcc).values())).streams["features"]
+    found = Decoder(load_model(system.model).content).trellis(features)
+    monkeypatch.setattr(trellis, "MAX_CELLS", 50_000)
+    assert len(found.best(2)) == 2
+    with pytest.raises(AsrkitError, match="Ask for fewer"):
+        found.best(1000)
 
 
 def test_a_models_transforms_are_stored_and_applied(system):

@@ -62,7 +62,7 @@ def command(
     model = trained.content
     network, _ = read_network(model, grammar, lm)
     decoder = make_decoder(model, model_path, network)
-    grid = Grid(decoder, network)
+    grid = Grid(decoder)
     transcripts = Transcripts(model.lexicon, "", "")
     key = phone_word if transcripts.are_phones else word_key
 

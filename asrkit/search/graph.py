@@ -1,4 +1,4 @@
-"""The one graph type, and how a network of words is spelled out into it."""
+"""The one graph type, and how a word graph is spelled out into it."""
 
 import math
 from functools import cache
@@ -10,24 +10,25 @@ from asrkit.acoustic.model import Model
 from asrkit.arrays import Array, offsets_of
 from asrkit.jit import kernel
 
-ENTRY, EXIT = -1, -2  # in a template, the network nodes before and after the word
+ENTRY, EXIT = -1, -2  # in a template, the word graph's nodes before and after the word
 
 
 class Graph(NamedTuple):
-    """A network's nodes, which take no time, and then nodes that each emit a frame.
+    """A word graph's nodes, which take no time, and then nodes that each emit a frame.
 
     Most arcs stay in a node or step to the next one. Those are kept as two dense vectors that
     the search handles many at a time; the others are listed by target. Weights are log
     probabilities.
     """
 
-    junctions: int  # the network's nodes: 0 starts, and the last of them ends
+    junctions: int  # the word graph's nodes: 0 starts, and the last of them ends
     stay: Array  # (nodes,)
     step: Array  # (nodes,): from the node before
     first_arc: Array  # (nodes + 1,): where each node's other incoming arcs start
     source: Array  # (arcs,)
     target: Array  # (arcs,)
     weight: Array  # (arcs,)
+    word_arc: Array  # (arcs,): the word graph's arc whose weight it includes, or -1
     origin: Array  # (nodes,): the template node that an emitting node copies
     word: Array  # (nodes,): the word that it belongs to
     column: Array  # (nodes,): an emitting node's mixture, as an index into `mixtures`
@@ -123,7 +124,7 @@ def _pack(model: Model, places: Places, word_arcs: list[list[tuple[int, int, flo
 
 @kernel
 def expand(templates: Templates, junctions: int, arcs: Array, weights: Array) -> Graph:
-    """Put a word's template on each network arc. `arcs` is (arcs, 3): source, target, word."""
+    """Put a word's template on each of a word graph's `arcs`, (arcs, 3): source, target, word."""
     nodes, links = junctions, 0
     for word in arcs[:, 2]:
         if word < 0:
@@ -135,7 +136,7 @@ def expand(templates: Templates, junctions: int, arcs: Array, weights: Array) ->
     origin, column = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
     words = np.zeros(nodes, np.int64)
     source, target = np.empty(links, np.int64), np.empty(links, np.int64)
-    weight = np.empty(links, np.float64)
+    weight, word_arc = np.empty(links, np.float64), np.empty(links, np.int64)
     mixtures = np.empty(templates.mixture_count, np.int64)
     rank = np.zeros(templates.mixture_count, np.int64)  # 1 + a mixture's column; 0 if unused
 
@@ -144,6 +145,7 @@ def expand(templates: Templates, junctions: int, arcs: Array, weights: Array) ->
         before, after, word = arcs[arc, 0], arcs[arc, 1], arcs[arc, 2]
         if word < 0:
             source[link], target[link], weight[link] = before, after, weights[arc]
+            word_arc[link] = arc
             link += 1
             continue
         for i in range(templates.first_arc[word], templates.first_arc[word + 1]):
@@ -151,6 +153,7 @@ def expand(templates: Templates, junctions: int, arcs: Array, weights: Array) ->
             source[link] = before if enters else node + templates.source[i]
             target[link] = after if templates.target[i] == EXIT else node + templates.target[i]
             weight[link] = templates.weight[i] + (weights[arc] if enters else 0.0)
+            word_arc[link] = arc if enters else -1
             link += 1
         for i in range(templates.first_node[word], templates.first_node[word + 1]):
             mixture = templates.mixture[i]
@@ -162,27 +165,21 @@ def expand(templates: Templates, junctions: int, arcs: Array, weights: Array) ->
             origin[node], words[node], column[node] = i, word, rank[mixture] - 1
             node += 1
 
-    first_arc, source, target, weight = sort_by_target(nodes, source, target, weight)
-    mixtures = mixtures[:used]
-    return Graph(
-        junctions, stay, step, first_arc, source, target, weight, origin, words, column, mixtures
-    )
+    first_arc, order = counting_sort(target, nodes)
+    listed = first_arc, source[order], target[order], weight[order], word_arc[order]
+    return Graph(junctions, stay, step, *listed, origin, words, column, mixtures[:used])
 
 
 @kernel
-def sort_by_target(
-    nodes: int, source: Array, target: Array, weight: Array
-) -> tuple[Array, Array, Array, Array]:
-    """A counting sort, which also yields where each target's arcs start."""
-    first = np.zeros(nodes + 2, np.int64)
-    for node in target:
-        first[node + 2] += 1
-    for node in range(nodes):
-        first[node + 2] += first[node + 1]
-    sources, targets = np.empty(len(source), np.int64), np.empty(len(source), np.int64)
-    weights = np.empty(len(source), np.float64)
-    for arc in range(len(source)):
-        place = first[target[arc] + 1]
-        first[target[arc] + 1] += 1
-        sources[place], targets[place], weights[place] = source[arc], target[arc], weight[arc]
-    return first[:-1], sources, targets, weights
+def counting_sort(keys: Array, count: int) -> tuple[Array, Array]:
+    """For keys under `count`: where each key starts once sorted, and the stable order."""
+    first = np.zeros(count + 2, np.int64)
+    for key in keys:
+        first[key + 2] += 1
+    for key in range(count):
+        first[key + 2] += first[key + 1]
+    order = np.empty(len(keys), np.int64)
+    for i in range(len(keys)):
+        order[first[keys[i] + 1]] = i
+        first[keys[i] + 1] += 1
+    return first[:-1], order

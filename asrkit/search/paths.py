@@ -59,7 +59,7 @@ class Vocabulary:
         return cls(model, model.phones, variants, transition_weight)
 
     def spell(self, nodes: int, arcs: Array, weights: Array) -> "Spelled":
-        """Spell out a network, allowing a pause at its start and after every word.
+        """Spell out a word graph, allowing a pause at its start and after every word.
 
         `arcs`, (arcs, 3), are source, target and word.
         """
@@ -80,12 +80,19 @@ class Vocabulary:
 
 
 class Spelled(NamedTuple):
-    """A graph, and the network that it spells out."""
+    """A graph, and the word graph that it spells out."""
 
     vocabulary: Vocabulary
     graph: Graph
     arcs: Array  # (arcs, 3): source, target and word, pauses included
     weights: Array  # (arcs,)
+
+    def reweighted(self, weights: Array) -> "Spelled":
+        """The same graph with other weights on the arcs that `spell` was given."""
+        weights = np.append(weights, self.weights[len(weights) :])
+        change = np.append(weights - self.weights, 0)[self.graph.word_arc]
+        graph = self.graph._replace(weight=self.graph.weight + change)
+        return self._replace(graph=graph, weights=weights)
 
 
 def check_known(model: Model, words: list[str]) -> None:

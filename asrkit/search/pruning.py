@@ -1,9 +1,10 @@
-"""Beam pruning: a quick pass that finds which words of a large network an utterance may hold.
+"""Beam pruning: a quick pass that finds which words of a large graph an utterance may hold.
 
 The exact search then runs on those alone, so times, confidences and N-best lists need no code of
 their own for large vocabularies.
 """
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,10 @@ import numpy as np
 from asrkit.arrays import Array
 from asrkit.jit import kernel
 from asrkit.language.word_graph import EMPTY
-from asrkit.search.graph import Graph, sort_by_target
+from asrkit.search.graph import Graph, counting_sort
 from asrkit.search.paths import Spelled
-from asrkit.search.viterbi import Emit
+from asrkit.search.scores import StateScores
+from asrkit.search.viterbi import KERNEL_STEPS
 
 _BLOCK_FRAMES = 1024
 _WORD_BEAM = 0.5  # of the beam: how far a word's end may lie behind the frame's best one
@@ -30,28 +32,35 @@ class _Outgoing(NamedTuple):
 
 
 class Pruner:
-    """Cuts a network down to the words that end within `beam` nats of the best path so far."""
+    """Cuts a word graph down to the words that end within `beam` nats of the best path so far."""
 
     def __init__(self, spelled: Spelled, beam: float) -> None:
         graph, arcs = spelled.graph, spelled.arcs
         self._spelled, self._beam = spelled, float(beam)
-        first, target, _, weight = sort_by_target(
-            len(graph.stay), graph.target, graph.source, graph.weight
-        )
-        self._outgoing = _Outgoing(first, target, weight)
+        first, self._order = counting_sort(graph.source, len(graph.stay))
+        self._outgoing = _Outgoing(first, graph.target[self._order], graph.weight[self._order])
+        steps = _MAX_ACTIVE + graph.junctions + int(first[graph.junctions])  # in a busy frame
+        self._block = min(_BLOCK_FRAMES, 1 + KERNEL_STEPS // steps)
         self._arc_of_node = np.arange(len(arcs)).repeat(spelled.vocabulary.sizes[arcs[:, 2]])
         self._empty = arcs[:, 2] == EMPTY
         # Back-off nodes lie between empty arcs, so no word marks them.
         self._always = np.intersect1d(*arcs[self._empty, :2].T)
 
-    def __call__(self, emit: Emit, frames: int) -> Spelled:
-        """The part of the network that is worth searching for an utterance."""
+    def reweighted(self, spelled: Spelled) -> "Pruner":
+        """The pruner of a graph that differs from this one's in its weights alone."""
+        other = copy(self)
+        other._spelled = spelled
+        other._outgoing = self._outgoing._replace(weight=spelled.graph.weight[self._order])
+        return other
+
+    def __call__(self, scores: StateScores) -> Spelled:
+        """The part of the graph that is worth searching for an utterance."""
         vocabulary, graph, arcs, weights = self._spelled
-        scores, ended = np.full(len(graph.stay), -np.inf), np.zeros(len(graph.stay), bool)
-        scores[0] = 0
-        for start in range(0, frames, _BLOCK_FRAMES):
-            emissions = emit(slice(start, start + _BLOCK_FRAMES))
-            _pass_tokens(graph, self._outgoing, emissions, self._beam, scores, ended)
+        tokens, ended = np.full(len(graph.stay), -np.inf), np.zeros(len(graph.stay), bool)
+        tokens[0] = 0
+        for start in range(0, len(scores), self._block):
+            emissions = scores(graph.mixtures, slice(start, start + self._block))
+            _pass_tokens(graph, self._outgoing, emissions, self._beam, tokens, ended)
         kept = np.zeros(len(arcs), bool)
         kept[self._arc_of_node[ended[graph.junctions :]]] = True
         kept &= arcs[:, 2] != vocabulary.pause  # spelling puts these back

@@ -19,9 +19,11 @@ from asrkit.language.spellings import Spellings
 from asrkit.language.word_graph import EMPTY
 from asrkit.search.graph import ENTRY, EXIT
 from asrkit.search.paths import Spelled
-from asrkit.search.viterbi import START, Emit, Trace, all_scores, trace_back
+from asrkit.search.scores import StateScores
+from asrkit.search.viterbi import Trace, all_scores, trace_back
 
 MAX_CELLS = 1 << 26  # frames times states: 512 MB
+_JUNCTION_CELLS = 100  # what a junction's scores cost in time, however few the frames
 _DEPTH_BONUS = 1e-6  # nats; among equal scores, finishing a sentence beats starting another
 
 Sentence = tuple[str, ...]
@@ -30,7 +32,7 @@ _Remainders = dict[int, Array]
 
 
 class Backwards:
-    """A graph's network, indexed by where its arcs end."""
+    """A word graph, indexed by where its arcs end."""
 
     def __init__(self, spelled: Spelled) -> None:
         graph, vocabulary = spelled.graph, spelled.vocabulary
@@ -67,18 +69,20 @@ class Backwards:
 class Trellis:
     """One utterance's scores in a graph. `trust`, (frames,), scales each frame's evidence."""
 
-    def __init__(self, network: Backwards, emit: Emit, frames: int, trust: Array | None) -> None:
-        graph = network.spelled.graph
+    def __init__(
+        self, word_graph: Backwards, state_scores: StateScores, trust: Array | None
+    ) -> None:
+        graph, frames = word_graph.spelled.graph, len(state_scores)
         if frames * len(graph.stay) > MAX_CELLS:
             raise AsrkitError(
                 f"{frames:,} frames times {len(graph.stay):,} states is over the limit of "
                 f"{MAX_CELLS:,} for N-best lists. Cut the recording into shorter utterances."
             )
-        self._network = network
-        self._emissions = emit(slice(None))
+        self._word_graph = word_graph
+        self._emissions = state_scores(graph.mixtures, slice(None))
         if trust is not None:
             self._emissions *= trust[:, None]
-        scores = all_scores(graph, self._emissions, START)
+        scores = all_scores(graph, self._emissions)
         # In each frame, the best path's log-likelihood less that of the best state: at most 0.
         self.ratios = -self._emissions.max(axis=1)
         self.in_words = np.zeros(frames, bool)  # as opposed to pauses, on that path
@@ -86,11 +90,12 @@ class Trellis:
             trace = Trace.empty(frames)
             trace_back(graph, scores, graph.junctions - 1, *trace)
             self.ratios += self._emissions[np.arange(frames), graph.column[trace.nodes]]
-            self.in_words = graph.word[trace.nodes] != network.spelled.vocabulary.pause
+            self.in_words = graph.word[trace.nodes] != word_graph.spelled.vocabulary.pause
         self._ended = {
             j: (scores[:, nodes] + weights).T.copy()
-            for j, (nodes, weights, _) in network.endings.items()
+            for j, (nodes, weights, _) in word_graph.endings.items()
         }
+        self._cells = 0  # held for the endings of sentences
         finished = self._impossible()
         finished[-1] = 0
         self._endings: dict[tuple[int, ...], _Remainders] = {
@@ -99,15 +104,15 @@ class Trellis:
 
     def best(self, count: int) -> dict[Sentence, float]:
         """Up to `count` distinct sentences with their scores, best first."""
-        labels = self._network.labels
+        labels = self._word_graph.labels
         return {
             tuple(labels[w] for w in words): score for words, score in islice(self._ranked(), count)
         }
 
     def score(self, sentence: Sentence) -> float:
         """The score of a sentence's best path; -inf if the grammar or the frames forbid it."""
-        labels = (self._network.spellings[word] for word in sentence)
-        return self._whole(tuple(self._network.words[label] for label in labels))
+        labels = (self._word_graph.spellings[word] for word in sentence)
+        return self._whole(tuple(self._word_graph.words[label] for label in labels))
 
     def _ranked(self) -> Iterator[tuple[tuple[int, ...], float]]:
         queue: list[tuple[float, bool, tuple[int, ...]]] = [(0.0, True, ())]
@@ -123,7 +128,9 @@ class Trellis:
             for junction, remainder in self._remainders(words).items():
                 if junction in self._ended:
                     scores = (self._ended[junction] + remainder).max(axis=1).tolist()
-                    for word, score in zip(self._network.endings[junction][2], scores, strict=True):
+                    for word, score in zip(
+                        self._word_graph.endings[junction][2], scores, strict=True
+                    ):
                         if score > before.get(word, -np.inf):
                             before[word] = score
             for word, score in before.items():
@@ -145,20 +152,31 @@ class Trellis:
 
     def _closed(self, remainders: _Remainders) -> _Remainders:
         """Add what can come before without a word: pauses, and empty arcs from lower junctions."""
-        pending, pause = set(remainders), self._network.spelled.vocabulary.pause
+        pending, pause = sorted(-j for j in remainders), self._word_graph.spelled.vocabulary.pause
         while pending:
-            pending.remove(junction := max(pending))
+            junction = -heapq.heappop(pending)
             if pause is not None:
                 self._say(pause, junction, remainders[junction], remainders)
-            for source, weight in self._network.arcs.get((junction, EMPTY), ()):
+            for source, weight in self._word_graph.arcs.get((junction, EMPTY), ()):
                 through = remainders[junction] + weight
-                remainders[source] = np.maximum(through, remainders.get(source, through))
-                pending.add(source)
+                if source in remainders:
+                    np.maximum(through, remainders[source], out=through)
+                else:
+                    heapq.heappush(pending, -source)
+                remainders[source] = through
+        self._cells += len(remainders) * (len(self._emissions) + _JUNCTION_CELLS)
+        if self._cells > MAX_CELLS:
+            raise AsrkitError(
+                "too many sentences score alike for an N-best list. Ask for fewer, narrow "
+                "--beam, or cut the recording into shorter utterances."
+            )
         return remainders
 
     def _say(self, word: int, junction: int, after: Array, into: _Remainders) -> None:
-        for source, weight in self._network.arcs.get((junction, word), ()):
-            _step_back(*self._network.template(word), weight, self._emissions, after, into[source])
+        for source, weight in self._word_graph.arcs.get((junction, word), ()):
+            _step_back(
+                *self._word_graph.template(word), weight, self._emissions, after, into[source]
+            )
 
     def _impossible(self) -> Array:
         return np.full(len(self._emissions) + 1, -np.inf)

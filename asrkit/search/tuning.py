@@ -1,14 +1,13 @@
 """Choosing the penalty and the language-model weight by the errors on development speech."""
 
-from functools import partial
 from itertools import product
 
 import numpy as np
 
-from asrkit.acoustic.adaptation import adapted
+from asrkit.acoustic.scores import ModelScores
 from asrkit.arrays import Array
-from asrkit.language.word_graph import WordGraph
-from asrkit.search.recognition import Decoder, tabulated
+from asrkit.search.recognition import Decoder
+from asrkit.search.scores import ScoreTable
 
 _PENALTY_STEPS = np.array([-50, -30, -15, 0, 15, 30, 60])  # nats
 _WEIGHT_FACTORS = np.array([0.5, 0.7, 1, 1.4, 2])
@@ -17,22 +16,19 @@ _WEIGHT_FACTORS = np.array([0.5, 0.7, 1, 1.4, 2])
 class Grid:
     """Settings around a decoder's own, which lie in the middle."""
 
-    def __init__(self, decoder: Decoder, network: WordGraph | None) -> None:
+    def __init__(self, decoder: Decoder) -> None:
         # In a loop or a grammar the weight does little that the penalty does not.
         factors = np.ones(1) if decoder.task == "words" else _WEIGHT_FACTORS
-        self._model = decoder.model
+        self._decoder = decoder
         self._axes = decoder.penalty + _PENALTY_STEPS, (decoder.lm_weight * factors).round(3)
         self.shape = len(_PENALTY_STEPS), len(factors)
-        self._decoders = [
-            Decoder(self._model, network, phones=decoder.task == "phones", penalty=p, lm_weight=w)
-            for p, w in product(*self._axes)
-        ]
 
     def decode(self, features: Array, adaptation: Array | None) -> list[list[str]]:
         """The words at each setting, row by row. The Gaussians are scored once for all."""
-        frames = adapted(self._model.observations(features), adaptation)
-        scores = tabulated(partial(self._model.scores, frames), len(self._model.mixtures))
-        paths = (decoder.search(scores, len(frames)) for decoder in self._decoders)
+        model = self._decoder.model
+        scores = ScoreTable.of(ModelScores.of(model, features, adaptation), len(model.mixtures))
+        searches = (self._decoder.search_with(*setting) for setting in product(*self._axes))
+        paths = (search.best_path(scores) for search in searches)
         return [[word.label for word in path.words()] if path else [] for path in paths]
 
     def best(self, errors: Array) -> tuple[float, float, int, int]:

@@ -5,7 +5,6 @@ each predecessor again, for just one node a frame.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +12,11 @@ import numpy as np
 from asrkit.arrays import Array
 from asrkit.jit import kernel
 from asrkit.search.graph import Graph
+from asrkit.search.scores import StateScores
 
 TRELLIS_CELLS = 1 << 22  # scores held at once: 32 MB
-START = np.empty(0)  # stands for the scores before the first frame
+KERNEL_STEPS = 1 << 25  # nodes and arcs visited in one call of a kernel, which Ctrl-C waits for
 _RIVAL_SCALE = 0.06  # of scores; it makes the shares about as sure as they are right
-
-# For some frames, the log-likelihoods of a graph's mixtures: float32 (frames, mixtures).
-Emit = Callable[[slice], Array]
 
 
 class Trace(NamedTuple):
@@ -35,37 +32,38 @@ class Trace(NamedTuple):
         return cls(np.zeros(frames, np.int64), np.zeros(frames, bool), np.zeros(frames))
 
 
-def best_path(graph: Graph, emit: Emit, frames: int, cells: int) -> tuple[float, Trace]:
+def best_path(graph: Graph, scores: StateScores, cells: int) -> tuple[float, Trace]:
     """The best path and its log probability, which is -inf if none fits.
 
     When frames times nodes exceeds `cells`, only the scores at the start of each block of frames
     are kept, and blocks are computed again on the way back.
     """
+    frames = len(scores)
     block = max(1, cells // len(graph.stay), math.isqrt(frames))
     spans = [slice(start, start + block) for start in range(0, frames, block)]
-    saved = [START]
+    saved: list[Array | None] = [None]
     for span in spans[:-1]:
-        saved.append(all_scores(graph, emit(span), saved[-1])[-1].copy())
+        saved.append(all_scores(graph, scores(graph.mixtures, span), saved[-1])[-1].copy())
     trace, node, totals = Trace.empty(frames), graph.junctions - 1, []
     for span in reversed(spans):
-        score, node = _search(graph, emit(span), saved.pop(), node, *(x[span] for x in trace))
-        totals.append(score)
+        table = all_scores(graph, scores(graph.mixtures, span), saved.pop())
+        totals.append(float(table[-1, node]))
+        node = trace_back(graph, table, node, *(x[span] for x in trace))
     return totals[0], trace
 
 
-@kernel
-def _search(
-    graph: Graph,
-    emissions: Array,
-    initial: Array,
-    node: int,
-    path: Array,
-    begins: Array,
-    shares: Array,
-) -> tuple[float, int]:
-    """The score of `node` after some frames, and where the path to it starts."""
-    scores = all_scores(graph, emissions, initial)
-    return scores[-1, node], trace_back(graph, scores, node, path, begins, shares)
+def all_scores(graph: Graph, emissions: Array, initial: Array | None = None) -> Array:
+    """The best score of being in each node after each number of frames: (frames + 1, nodes).
+
+    `initial` gives the scores before these frames, unless they are the first.
+    """
+    scores = np.empty((len(emissions) + 1, len(graph.stay)))
+    if initial is not None:
+        scores[0] = initial
+    block = 1 + KERNEL_STEPS // (len(graph.stay) + len(graph.source))
+    for t in range(0, len(emissions), block):
+        _forward(graph, emissions[t : t + block], scores[t:], t == 0 and initial is None)
+    return scores
 
 
 @kernel
@@ -100,21 +98,9 @@ def _share(graph: Graph, scores: Array, word: int) -> float:
         if node >= graph.junctions and (behind < 15 or graph.word[node] == word):
             share = np.exp(-behind)
             total += share
-            own += share * (graph.word[node] == word)
+            if graph.word[node] == word:
+                own += share
     return own / total
-
-
-@kernel
-def all_scores(graph: Graph, emissions: Array, initial: Array) -> Array:
-    """The best score of being in each node after each number of frames: (frames + 1, nodes)."""
-    scores = np.empty((len(emissions) + 1, len(graph.stay)), np.float64)
-    if len(initial):
-        for node in range(len(initial)):
-            scores[0, node] = initial[node]
-    else:
-        _start(graph, scores[0])
-    _forward(graph, emissions, scores)
-    return scores
 
 
 @kernel
@@ -126,8 +112,10 @@ def _start(graph: Graph, scores: Array) -> None:
 
 
 @kernel
-def _forward(graph: Graph, emissions: Array, scores: Array) -> None:
+def _forward(graph: Graph, emissions: Array, scores: Array, starts: bool) -> None:
     """Fill `scores[t, node]`, the best score of being in a node after t of the frames."""
+    if starts:
+        _start(graph, scores[0])
     junctions = graph.junctions
     stay, step, column = graph.stay[junctions:], graph.step[junctions:], graph.column[junctions:]
     source, target, weight = graph.source, graph.target, graph.weight
