@@ -134,6 +134,11 @@ def is_phone_word(word: str) -> bool:
     return len(word) > 2 and word[0] == word[-1] == "/"
 
 
+def is_tag(word: str) -> bool:
+    """Whether a word names a sound and does not spell it, as ``<noise>`` and ``++UH++`` do."""
+    return word[:1] + word[-1:] in ("<>", "[]", "()", "++")
+
+
 @lru_cache(maxsize=1 << 16)
 def word_key(word: str) -> str:
     """What two spellings of one word share, whatever their case, punctuation or Unicode form."""

@@ -13,6 +13,7 @@ from asrkit.text import (
     VARIANT_NUMBER,
     bare,
     is_phone_word,
+    is_tag,
     keys_among,
     letters_of,
     numbered_lines,
@@ -48,7 +49,7 @@ class Lexicon:
                 for phones in self._variants[self._spellings.find_plain(word) or word]:
                     self._add(word, phones)
         # The lexicon of a phone recogniser: it has each phone as a word, and no others.
-        self.of_phones = all(map(is_phone_word, self._variants))
+        self.of_phones = bool(listed) and all(map(is_phone_word, self._variants))
 
     def _add(self, headword: str, phones: Pronunciation) -> None:
         if phones not in (variants := self._variants.setdefault(headword, [])):
@@ -71,6 +72,10 @@ class Lexicon:
         """The headword, or the phone that it stands for."""
         return self[word][0][0] if self.of_phones else self.headword(word)
 
+    def abbreviations(self) -> list[str]:
+        """The headwords that only their punctuation tells from another."""
+        return self._spellings.abbreviations()
+
     def entries(self) -> Iterator[tuple[str, Pronunciation]]:
         """Each pronunciation with its word."""
         for headword, variants in self._variants.items():
@@ -87,8 +92,7 @@ def grapheme_lexicon(words: Iterable[str]) -> Lexicon:
     """Words spelled with their letters. A tag such as ``<noise>``, or a symbol, is one unit."""
 
     def units(key: str) -> Pronunciation:
-        is_tag = key[0] + key[-1] in ("<>", "[]", "()", "++")
-        return (key,) if is_tag else tuple(letters_of(key) or [key])
+        return (key,) if is_tag(key) else tuple(letters_of(key) or [key])
 
     return Lexicon((word, units(key)) for word, key in keys_among(map(bare, words)).items())
 
