@@ -33,6 +33,7 @@ _SAME_LETTER = str.maketrans(
     | dict.fromkeys("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069", "")
 )
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
+_HTK_ESCAPE = re.compile(r"""((?:\\[0-3][0-7]{2})+)|\\(['"\\ ])""")
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _SYLLABLE = re.compile("([\u3041-\u30ff\u3400-\u9fff\U00020000-\U0003ffff])")  # kana and Han
 
@@ -109,6 +110,17 @@ def read_table(path: Path, encoding: str | None = None) -> DiskDict[str]:
         if not table.add(key := as_id(key), "".join(value)):
             raise AsrkitError(f"{path}, line {number}: id {key} appears twice. Keep one line.")
     return table
+
+
+def unescaped(text: str, encoding: str) -> str:
+    r"""HTK writes ``\'`` for a quote, and each byte beyond ASCII in octal. Raises UnicodeError."""
+
+    def character(match: re.Match[str]) -> str:
+        if match[2]:
+            return match[2]
+        return bytes(int(code, 8) for code in match[1].split("\\")[1:]).decode(encoding)
+
+    return _HTK_ESCAPE.sub(character, text)
 
 
 def as_id(name: str) -> str:

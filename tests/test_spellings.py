@@ -104,6 +104,8 @@ def test_phones_that_look_like_something_else():
         "New\xa0York": ("n", "j"),
     }
     assert lexicon_of("yl 1 1 l\nty 0.5 t 1")["yl"] == [("1", "l")]
+    with pytest.raises(AsrkitError, match="octal codes"):
+        lexicon_of("gr\\374n g")
     for line in ("car [car]", "car 0.5", "car []"):
         with pytest.raises(AsrkitError, match="line 1: car has no phones"):
             lexicon_of(line)

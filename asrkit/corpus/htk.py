@@ -7,23 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asrkit.errors import AsrkitError
-from asrkit.text import as_id, numbered_lines
+from asrkit.text import as_id, numbered_lines, unescaped
 
 _STRING = re.compile(r""""(?:\\.|[^"\\])+"(?!\S)|'(?:\\.|[^'\\\s])+'(?!\S)|(?:\\.|\S)+""")
-_ESCAPE = re.compile(r"""((?:\\[0-3][0-7]{2})+)|\\(['"\\ ])""")
 _SCORE = re.compile(r"[-+]?[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
 _PATTERN = re.compile(r'"([^"]+)"(?:\s*([-=]>)\s*"?([^"]+)"?)?')
-
-
-def unescaped(text: str, encoding: str) -> str:
-    r"""HTK writes ``\'`` for a quote, and each byte beyond ASCII in octal. Raises UnicodeError."""
-
-    def character(match: re.Match[str]) -> str:
-        if match[2]:
-            return match[2]
-        return bytes(int(code, 8) for code in match[1].split("\\")[1:]).decode(encoding)
-
-    return _ESCAPE.sub(character, text)
 
 
 def names_of(rest: str, encoding: str) -> list[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from asrkit.corpus import htk
 from asrkit.errors import AsrkitError
-from asrkit.text import PAUSE_LABELS, read_text
+from asrkit.text import PAUSE_LABELS, read_text, unescaped
 
 SUFFIXES = (".wrd", ".phn", ".lab", ".txt")  # the first that has the level wanted is the transcript
 _HTK_TICKS = 10**7  # in a second
@@ -136,7 +136,7 @@ def _untimed(file: LabelFile, text: str, phones: bool) -> str:
         has_number = re.search(r"\S[ \t]+[0-9]+(?!\S)", text)  # a whole one is spoken, not a score
         if widths == {1} and not has_number and (file.section is not None or len(rows) > 1):
             return " ".join(row[0] for row in rows)
-        return htk.unescaped(text, file.encoding)
+        return unescaped(text, file.encoding)
 
 
 def _tiers(file: LabelFile, text: str, rate: int, seconds: float) -> dict[str, list[Span]]:

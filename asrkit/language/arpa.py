@@ -8,7 +8,7 @@ from pathlib import Path
 
 from asrkit.errors import AsrkitError
 from asrkit.language.lexicon import Lexicon
-from asrkit.language.spellings import HTK_MARKERS, Spellings, unescaped
+from asrkit.language.spellings import HTK_MARKERS, Spellings, word_in_file
 from asrkit.language.word_graph import EMPTY, Arc, WordGraph
 from asrkit.text import read_lines, word_key
 
@@ -98,7 +98,8 @@ def read_arpa(path: Path, encoding: str | None = None) -> LanguageModel:
                 f"{path} promises {count:,} {order}-grams and holds {found.get(order, 0):,}. "
                 "Correct the count, or make it again."
             )
-    return _respelled(model, list(words))
+    usual = {word: HTK_MARKERS.get(word) or word_in_file(word, path, encoding) for word in words}
+    return _respelled(model, usual)
 
 
 def _add(model: LanguageModel, ngram: Ngram, log: float, backoff: float | None = None) -> None:
@@ -109,9 +110,8 @@ def _add(model: LanguageModel, ngram: Ngram, log: float, backoff: float | None =
             model.backoffs[ngram] = backoff
 
 
-def _respelled(model: LanguageModel, words: list[str]) -> LanguageModel:
-    """The model with one spelling for each word, and the usual sentence markers."""
-    usual = {word: HTK_MARKERS.get(word) or unescaped(word) for word in words}
+def _respelled(model: LanguageModel, usual: dict[str, str]) -> LanguageModel:
+    """The model with one spelling for each word, given how each is usually written."""
     spellings = Spellings([BEGIN, END, *usual.values()])
     names = {word: spellings[x] if word_key(x) else x for word, x in usual.items()}
     if all(word == name for word, name in names.items()):

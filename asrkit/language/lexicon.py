@@ -8,7 +8,7 @@ from itertools import dropwhile, takewhile
 from pathlib import Path
 
 from asrkit.errors import AsrkitError
-from asrkit.language.spellings import HTK_MARKERS, Spellings, unescaped
+from asrkit.language.spellings import HTK_MARKERS, Spellings, word_in_file
 from asrkit.text import (
     VARIANT_NUMBER,
     bare,
@@ -125,7 +125,8 @@ def read_lexicon(path: Path, encoding: str | None = None) -> Lexicon:
                 "Write the word and then its phones, with spaces or tabs between."
             )
         if word not in HTK_MARKERS:
-            entries.append((VARIANT_NUMBER.sub("", unescaped(word)), tuple(map(composed, phones))))
+            word = VARIANT_NUMBER.sub("", word_in_file(word, path, encoding))
+            entries.append((word, tuple(map(composed, phones))))
     if not entries:
         raise AsrkitError(f"{path} has no words. Write one `WORD PHONE ...` on each line.")
     return Lexicon(entries)

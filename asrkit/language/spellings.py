@@ -1,13 +1,13 @@
 """Which spellings in a list are one word, and which of its words another spelling means."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
+from pathlib import Path
 
-from asrkit.text import bare, keys_among, possible_keys
+from asrkit.errors import AsrkitError
+from asrkit.text import bare, keys_among, possible_keys, unescaped
 
 HTK_MARKERS = {"!ENTER": "<s>", "!EXIT": "</s>", "!!UNK": "<unk>"}
-_HTK_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|['\"\\])")
 
 
 class Spellings:
@@ -60,12 +60,15 @@ class Spellings:
         return list(self._marked.values())
 
 
-def unescaped(word: str) -> str:
-    """A word without HTK's backslashes, which come before quotes and UTF-8 bytes in octal."""
-    if "\\" not in word:
-        return word
-    raw = _HTK_ESCAPE.sub(lambda x: bytes([int(x[1], 8)]) if x[1][1:] else x[1], word.encode())
-    return raw.decode(errors="backslashreplace")
+def word_in_file(word: str, path: Path, encoding: str | None) -> str:
+    """A word of a lexicon or a language model, without HTK's escapes."""
+    try:
+        return unescaped(word, encoding or "utf-8") if "\\" in word else word
+    except UnicodeError as error:
+        raise AsrkitError(
+            f"{path}: the octal codes in {word} are not {encoding or 'UTF-8'}. "
+            "Name their encoding, such as --encoding cp1252."
+        ) from error
 
 
 def _composed(word: str) -> str:
