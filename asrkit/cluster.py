@@ -12,8 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from asrkit import __version__
 from asrkit.errors import AsrkitError
-from asrkit.parallel import Submit, remotely
-from asrkit.text import current_encoding, text_encoding
+from asrkit.parallel import Submit
 
 _CONNECT_SECONDS = 5
 _KEPT_WORKS = 4
@@ -41,7 +40,7 @@ class Cluster:
         # the tasks stay bytes until our own code unpacks them, where a fault gets a clear message.
         key = f"asrkit-{secrets.token_hex(8)}"
         packed = self._client.submit(bytes, cloudpickle.dumps(work), key=key)
-        call = partial(_call, key, __version__, current_encoding())
+        call = partial(_call, key, __version__)
         try:
             yield lambda task: self._client.submit(call, packed, pickle.dumps(task), pure=False)
         except KilledWorker as error:
@@ -54,7 +53,7 @@ class Cluster:
 
 @contextmanager
 def connected(address: str) -> Iterator[Cluster]:
-    """Run maps on the scheduler's workers for a while."""
+    """A connection to the scheduler at an address."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -68,11 +67,11 @@ def connected(address: str) -> Iterator[Cluster]:
             f"cannot reach a Dask scheduler at {address}. Start one, or correct --scheduler or "
             "ASRKIT_SCHEDULER."
         ) from error
-    with client, remotely(cluster := Cluster(client)):
-        yield cluster
+    with client:
+        yield Cluster(client)
 
 
-def _call(key: str, version: str, encoding: str, work: bytes, task: bytes) -> Any:
+def _call(key: str, version: str, work: bytes, task: bytes) -> Any:
     if version != __version__:
         raise AsrkitError(f"a worker has asrkit {__version__}. Install {version} there too.")
     if (function := _works.get(key)) is None:
@@ -81,5 +80,4 @@ def _call(key: str, version: str, encoding: str, work: bytes, task: bytes) -> An
         for old in list(_works)[:-_KEPT_WORKS]:
             _works.pop(old, None)
         function = _works[key] = pickle.loads(work)
-    with text_encoding(encoding):
-        return function(pickle.loads(task))
+    return function(pickle.loads(task))

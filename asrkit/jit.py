@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+
+from asrkit.messages import inform, warn
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,3 +25,24 @@ def kernel(function: Function) -> Function:
     except RuntimeError:  # a read-only install with no writable home has nowhere to cache
         uncached.append(function.__name__)
         return cast(Function, numba.njit(function, **options))
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Explains the pause of a first run."""
+
+    has_spoken = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("asrkit.") and not self.has_spoken:
+            self.has_spoken = True
+            if uncached:
+                warn("compiling, on every run, until NUMBA_CACHE_DIR names a writable folder")
+            else:
+                inform("compiling, once; this takes some seconds")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

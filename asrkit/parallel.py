@@ -4,11 +4,11 @@ import os
 import re
 import sys
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain, islice
 from typing import Any, Generic, Protocol, TypeVar
@@ -20,10 +20,9 @@ Result = TypeVar("Result")
 
 _RECOUNT_TASKS = 50  # workers come and go
 _TASKS_PER_JOB = 2  # under way at once
-_THREAD_SECONDS, _BUSY_SHARE = 0.02, 0.95
-_LEAST_FORKED_TASKS = 12
+_LEAST_FORKED_TASKS = 24  # fewer don't repay the start of the processes
 _LEAST_BUNDLES, _LARGEST_BUNDLE = 64, 32
-_MOST_PROCESSES = 128  # each takes four file descriptors, of commonly 1,024
+_MOST_PROCESSES = 128  # each takes file descriptors, of commonly 1,024
 
 
 class Pending(Protocol):
@@ -50,33 +49,25 @@ class Remote(Protocol):
         """A function that starts `work` on a task."""
 
 
-_remotes: list[Remote] = []
-_unforkable: list[object] = []
+@dataclass(frozen=True)
+class Workers:
+    """Where a map runs."""
+
+    jobs: int = 1
+    remote: Remote | None = None
+    may_fork: bool = True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker has no workers of its own."""
+        return Workers, ()
+
+    @property
+    def threads(self) -> "Workers":
+        """As many threads in this process."""
+        return Workers(self.jobs, may_fork=False)
 
 
-@contextmanager
-def remotely(remote: Remote) -> Iterator[None]:
-    """Send maps there for a while."""
-    _remotes.append(remote)
-    try:
-        yield
-    finally:
-        _remotes.pop()
-
-
-@contextmanager
-def without_forking() -> Iterator[None]:
-    """Keep local maps in threads for a while."""
-    _unforkable.append(None)
-    try:
-        yield
-    finally:
-        _unforkable.pop()
-
-
-def is_remote() -> bool:
-    """Whether maps go to other machines."""
-    return bool(_remotes)
+ONE_WORKER = Workers()
 
 
 def usable_cores() -> int:
@@ -110,17 +101,15 @@ def threads(jobs: int) -> Iterator[ThreadPoolExecutor]:
 
 
 def ordered_map(
-    work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int, *, local: bool = False
+    work: Callable[[Task], Result], tasks: Iterable[Task], workers: Workers
 ) -> Generator[Result, None, None]:
     """Yield `work(task)` in task order, with at most two results per job in memory.
 
-    A short map runs in threads, which start at once. A long one moves to forked processes, unless
-    its threads are in numba's kernels and so do not wait for one another's Python.
-
-    `local` work stays in this process. Other work must have no effect but its result.
+    Threads start at once, but contend for the GIL. So a long map moves to forked processes after
+    its first tasks, which have loaded the kernels. `work` must have no effect but its result.
     """
-    if _remotes and not local:
-        remote = _remotes[-1]
+    jobs = workers.jobs
+    if remote := workers.remote:
         with remote.submitter(work) as submit:
             yield from _in_order(submit, tasks, lambda: max(jobs, remote.threads))
         return
@@ -128,14 +117,13 @@ def ordered_map(
         if jobs == 1:
             yield from map(work, tasks)
             return
-        tasks = iter(tasks)
-        waiting: deque[Task] = deque()
-        early = tasks if local or not _may_fork() else _until_a_fork_pays(tasks, waiting, jobs)
-        yield from _in_threads(work, early, jobs)
-        if waiting:
-            waiting.extend(islice(tasks, jobs))
-            count = min(jobs, len(waiting), _MOST_PROCESSES)
-            yield from _in_processes(work, chain(waiting, tasks), count)
+        rest = iter(tasks)
+        first = list(islice(rest, jobs + _LEAST_FORKED_TASKS))
+        if len(first) == jobs + _LEAST_FORKED_TASKS and workers.may_fork and _can_fork():
+            yield from _in_threads(work, first[:jobs], jobs)
+            yield from _in_processes(work, chain(first[jobs:], rest), min(jobs, _MOST_PROCESSES))
+        else:
+            yield from _in_threads(work, chain(first, rest), jobs)
 
 
 def _in_threads(work: Callable[[Any], Any], tasks: Iterable[Any], jobs: int) -> Iterator[Any]:
@@ -156,30 +144,9 @@ def _in_processes(work: Callable[[Any], Any], tasks: Iterable[Any], jobs: int) -
         yield from results
 
 
-def _may_fork() -> bool:
-    """Other systems' libraries do not bear a fork, nor does a lock that another thread holds."""
-    return sys.platform == "linux" and threading.active_count() == 1 and not _unforkable
-
-
-def _until_a_fork_pays(tasks: Iterator[Task], waiting: deque[Task], jobs: int) -> Iterator[Task]:
-    """Tasks for as long as threads keep `jobs` cores busy, or few remain.
-
-    The next ones are then left in `waiting`.
-    """
-    waiting.extend(islice(tasks, _LEAST_FORKED_TASKS))
-    if len(waiting) == _LEAST_FORKED_TASKS and "numba" not in sys.modules:
-        return  # without its kernels, threads always wait
-    begun = 0
-    while waiting:
-        yield waiting.popleft()
-        waiting.extend(islice(tasks, 1))
-        begun += 1
-        if begun <= _TASKS_PER_JOB * jobs:  # up to the first result, which has loaded the kernels
-            start, worked = time.monotonic(), time.process_time()
-        elif (elapsed := time.monotonic() - start) > _THREAD_SECONDS:
-            is_idling = time.process_time() - worked < _BUSY_SHARE * jobs * elapsed
-            if is_idling and len(waiting) == _LEAST_FORKED_TASKS:
-                return
+def _can_fork() -> bool:
+    """A fork is unsafe with other systems' libraries, and while another thread may hold a lock."""
+    return sys.platform == "linux" and threading.active_count() == 1
 
 
 def _in_order(submit: Submit, tasks: Iterable[Any], jobs: Callable[[], int]) -> Iterator[Any]:

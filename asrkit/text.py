@@ -6,7 +6,6 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
@@ -37,30 +36,13 @@ _HTK_ESCAPE = re.compile(r"""((?:\\[0-3][0-7]{2})+)|\\(['"\\ ])""")
 _GZIP_SIGNATURE = b"\x1f\x8b"
 _SYLLABLE = re.compile("([\u3041-\u30ff\u3400-\u9fff\U00020000-\U0003ffff])")  # kana and Han
 
-_encodings = ["utf-8"]  # the last is in force, in all threads
 
-
-@contextmanager
-def text_encoding(name: str) -> Iterator[None]:
-    """Read all text files in this encoding for a while."""
-    _encodings.append(name)
-    try:
-        yield
-    finally:
-        _encodings.pop()
-
-
-def current_encoding() -> str:
-    """That of text files, just now."""
-    return _encodings[-1]
-
-
-def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     """A text file's lines, each with its newline as LF, and without byte-order marks.
 
     The file may be compressed by gzip.
     """
-    encoding, number, size = encoding or current_encoding(), 0, 0
+    number, size = 0, 0
     too_large = f"{path} is over the 1 GiB limit for text files. Split it."
     refusal = (
         f"not {encoding.upper()} text. Save it as UTF-8, or name its encoding, such as "
@@ -90,19 +72,19 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
         raise AsrkitError(f"{path}: {refusal}") from error
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
+def read_text(path: Path, encoding: str = "utf-8") -> str:
     """All of `read_lines` at once."""
     return "".join(read_lines(path, encoding))
 
 
-def numbered_lines(path: Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
+def numbered_lines(path: Path, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:
     """Each line that is not blank, stripped, with its number."""
     for number, line in enumerate(read_lines(path, encoding), 1):
         if stripped := line.strip():
             yield number, stripped
 
 
-def read_table(path: Path, encoding: str | None = None) -> DiskDict[str]:
+def read_table(path: Path, encoding: str = "utf-8") -> DiskDict[str]:
     """A Kaldi table: on each line an id, white space, and a value that may be empty."""
     table = DiskDict[str]()
     for number, line in numbered_lines(path, encoding):

@@ -3,6 +3,11 @@
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from enum import Enum
+from textwrap import shorten
+from typing import NamedTuple
+
+import numpy as np
 
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
@@ -10,7 +15,26 @@ from asrkit.errors import AsrkitError
 CLEAN = "clean"
 
 
-@dataclass(slots=True)
+class State(Enum):
+    """Whether stages work on an utterance. Only SKIPPED is stored."""
+
+    USABLE = "usable"
+    LACKING = "lacking"  # it has not what the running stage needs, which stops nothing
+    FAILED = "failed"  # the running stage could not do it, which stops all but --skip-bad
+    SKIPPED = "skipped"  # a stage gave up on it
+
+
+class Status(NamedTuple):
+    """An utterance's state, and anything that the user should be told about it."""
+
+    state: State = State.USABLE
+    reason: str = ""
+
+
+USABLE = Status()
+
+
+@dataclass(slots=True, repr=False)
 class Utterance:
     """A recording's metadata, and whichever of its streams were read."""
 
@@ -20,19 +44,49 @@ class Utterance:
     text: str = ""
     has_text: bool = False  # an empty transcript is not a missing one
     seconds: float = 0.0
-    noise: str = ""  # empty if none was added
+    noise: str = ""  # the room, noise and channel effect that were added, joined by +
     snr_label: str = CLEAN  # the SNR as it was asked for: "10", or "0:20" for a range
     snr: float = math.inf  # dB, as mixed
     gain: float = 1.0  # what the speech was multiplied by so that the mixture would not clip
     video: str = ""  # the absolute path of its video file, if it has one
     video_start: float = 0.0  # seconds into that file
     recording: int = 0  # the content key of what was imported; 0 if there was nothing
-    skipped: str = ""  # the stage that gave up on it, and why
+    status: Status = USABLE
     measures: dict[str, float] = field(default_factory=dict)
     streams: dict[str, Array] = field(default_factory=dict)
-    problem: str = ""  # why the running stage failed on it; never stored
-    remark: str = ""  # what the running stage has to say of it; never stored
-    idle: bool = False  # it lacks what the running stage needs, by no fault; never stored
+
+    def __repr__(self) -> str:
+        facts = [repr(self.id), f"{self.seconds:.2f} s", self.speaker, self.condition]
+        facts += [repr(shorten(self.text, 60)) if self.has_text else "", self.status.reason]
+        facts += [f"{name} {np.shape(rows)}" for name, rows in self.streams.items()]
+        return f"Utterance({', '.join(filter(None, facts))})"
+
+    @property
+    def skipped(self) -> str:
+        """The stage that gave up on it, and why; empty if none did."""
+        return self.status.reason if self.status.state is State.SKIPPED else ""
+
+    @skipped.setter
+    def skipped(self, reason: str) -> None:
+        self.status = Status(State.SKIPPED, reason) if reason else USABLE
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether the running stage can work on it."""
+        return self.status.state is State.USABLE
+
+    def fail(self, reason: str) -> None:
+        """Record that the running stage could not do it."""
+        self.status = Status(State.FAILED, reason)
+
+    def pass_over(self, reason: str = "") -> None:
+        """Record that it lacks what the running stage needs, unless it was unusable already."""
+        if self.is_usable:
+            self.status = Status(State.LACKING, reason)
+
+    def remark(self, text: str) -> None:
+        """Have the user told something about it."""
+        self.status = Status(self.status.state, text)
 
     @property
     def video_key(self) -> tuple[str, str, float]:
@@ -42,15 +96,22 @@ class Utterance:
     @property
     def condition(self) -> str:
         """The noise and SNR in one word, such as ``white-10dB``."""
-        return f"{self.noise}-{self.snr_label}dB" if self.noise else CLEAN
+        return condition_name(self.noise, self.snr_label)
 
 
 Batch = list[Utterance]
 
 
+def condition_name(noise: str, snr_label: str) -> str:
+    """``clean``, ``white-10dB``, or for a room or channel with no noise its name alone."""
+    if snr_label == CLEAN:
+        return noise or CLEAN
+    return f"{noise}-{snr_label}dB"
+
+
 def usable(batch: Batch) -> Batch:
     """The utterances that no stage has given up on, and that the running one can work on."""
-    return [u for u in batch if not (u.skipped or u.problem or u.idle)]
+    return [u for u in batch if u.is_usable]
 
 
 def with_only(batch: Batch, streams: Collection[str] = ()) -> Batch:
@@ -75,5 +136,5 @@ def for_each(batch: Batch, step: Callable[[Utterance], object]) -> Batch:
         try:
             step(utterance)
         except AsrkitError as error:
-            utterance.problem = str(error)
+            utterance.fail(str(error))
     return batch

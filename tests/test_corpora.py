@@ -166,7 +166,7 @@ def test_grids_automaton_equals_grid_search_for_any_seed(make, monkeypatch):
         gaps.extend(accuracy("grid", 0) - accuracy(method, seed) for seed in range(20))
         return train_policy(method, cues, errors, **settings)
 
-    monkeypatch.setattr("asrkit.cli.train_fusion.train_policy", compare)
+    monkeypatch.setattr("asrkit.training.train_fusion.train_policy", compare)
     models = "--model", work / "am.h5", "--video-model", work / "vm.h5"
     streams = work / "features/am/dev-conditions.h5", "--video", work / "lips/dev-conditions.h5"
     run("train-fusion", *streams, *models, "--grammar", ROOT / "examples/grid/grid.gram")

@@ -31,8 +31,8 @@ def test_the_command_reference_is_current():
     assert generated.split() == (ROOT / "docs/commands.md").read_text().split(), "run `make docs`"
 
 
-LAYERS = """cli stages archive pictures evaluation corpus fusion estimation search acoustic language
-visual frontend"""
+LAYERS = """cli results training systems stages pipeline archive pictures evaluation corpus fusion
+estimation search acoustic language visual encoder frontend"""
 
 
 def test_imports_point_one_way():

@@ -10,11 +10,11 @@ from scipy.stats import norm, truncnorm
 from asrkit.acoustic.adaptation import adapted, estimate_map
 from asrkit.archive.models import load_model
 from asrkit.archive.reader import open_archive
-from asrkit.cli.timings import Timings
-from asrkit.cli.transcripts import Transcripts
 from asrkit.frontend.bounded import Bounded
 from asrkit.frontend.cepstrum import mean_frame
 from asrkit.frontend.prior import MixturePrior, speech_level
+from asrkit.stages.common.transcripts import Transcripts
+from asrkit.training.timings import Timings
 
 
 def test_a_learned_mask_helps_a_clean_trained_model(system, learned):

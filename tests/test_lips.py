@@ -7,7 +7,7 @@ import pytest
 from helpers import hiss, info, load, pipe, refused, run, write_wav
 from videos import scaled, talking_face, write_clip
 
-from asrkit.stages import watching
+from asrkit.stages.common import watching
 from asrkit.visual.images import best_matches, windows
 
 

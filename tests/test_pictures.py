@@ -12,7 +12,7 @@ import soundfile
 from helpers import edited_corpus, invoke, load, pipe, refused, run
 from matplotlib.image import imread
 
-from asrkit.cli import plot
+from asrkit.results import plot
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from asrkit.errors import AsrkitError
 from asrkit.frontend.pauses import speech_spans
-from asrkit.stages.system import System
+from asrkit.systems.system import System
 
 
 @pytest.fixture

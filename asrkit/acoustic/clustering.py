@@ -8,7 +8,7 @@ import numpy as np
 from asrkit.acoustic.emissions import Scorer, accumulate, pack
 from asrkit.acoustic.mixtures import Mixtures, reestimate, split
 from asrkit.arrays import Array, spliced
-from asrkit.parallel import ordered_map
+from asrkit.parallel import Workers, ordered_map
 
 _PASSES = 3  # at each size
 _VARIANCE_FLOOR = 0.01  # nats squared
@@ -20,7 +20,11 @@ def growth_passes(size: int) -> int:
 
 
 def train_mixture(
-    batches: Callable[[], Iterable[list[Array]]], offsets: Array, bands: int, size: int, jobs: int
+    batches: Callable[[], Iterable[list[Array]]],
+    offsets: Array,
+    bands: int,
+    size: int,
+    workers: Workers,
 ) -> Mixtures:
     """Double a mixture up to `size` Gaussians, over the frames at `offsets` side by side.
 
@@ -36,7 +40,7 @@ def train_mixture(
             mixture = split(mixture, np.array([min(2 << done // _PASSES, size)]))
         scorer = pack(mixture)
         work = partial(_moments, scorer, offsets)
-        moments = reduce(np.add, ordered_map(work, batches(), jobs))
+        moments = reduce(np.add, ordered_map(work, batches(), workers))
         mixture = reestimate(mixture, moments, scorer.centre, variance_floor=floor, smoothing=1)
     return mixture
 

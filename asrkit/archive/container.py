@@ -4,18 +4,21 @@ import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
 import h5py
 import numpy as np
 
+from asrkit import __version__
 from asrkit.archive.files import atomic_output, fork_safe, location, seekable_input
+from asrkit.archive.protection import NO_FILES, file_keys
+from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
-from asrkit.parallel import is_remote
 
-FORMAT_VERSION = 1
-TEXT = h5py.string_dtype()
+FORMAT_VERSION = 2
+TEXT: np.dtype[Any] = h5py.string_dtype()
 _METADATA_CACHE_BYTES = 1 << 19  # in the file; they take several times that in memory
 
 _KINDS = {
@@ -24,11 +27,11 @@ _KINDS = {
     "mask": "a mask network (from `asrkit train-mask`)",
     "hmm": "a model (from `asrkit train-hmm`)",
     "fusion": "a fusion policy (from `asrkit train-fusion`)",
-    "system": "a system (from `asrkit bundle`)",
+    "system": "a system (from `asrkit train` or `asrkit bundle`)",
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Provenance:
     """How a file came to be."""
 
@@ -37,6 +40,27 @@ class Provenance:
     # The content keys of the recordings and noise files that it, or what made it, was trained on.
     trained_on: frozenset[int] = frozenset()
     noise_files: dict[str, list[int]] = field(default_factory=dict)  # keys of those added, by noise
+    made_from: Array = field(default_factory=NO_FILES.copy, compare=False)  # the keys of files
+
+    def __repr__(self) -> str:
+        return f"Provenance({' | '.join(step['stage'] for step in self.history)})"
+
+    def then(self, stage: str, settings: dict[str, Any], **inputs: "Provenance") -> "Provenance":
+        """This with one more stage, and under it the histories of that stage's other inputs."""
+        step: dict[str, Any] = {"stage": stage, "version": __version__, "settings": settings}
+        step["inputs"] = {name: other.history for name, other in inputs.items()}
+        made = replace(self, history=[*self.history, step])
+        for other in inputs.values():
+            made = replace(
+                made.with_noises(other.noise_files).with_files(other.made_from),
+                synthetic=made.synthetic or other.synthetic,
+                trained_on=made.trained_on | other.trained_on,
+            )
+        return made
+
+    def with_files(self, keys: Array) -> "Provenance":
+        """This, as made from more files."""
+        return replace(self, made_from=np.union1d(self.made_from, keys))
 
     def with_noises(self, added: dict[str, list[int]]) -> "Provenance":
         """This, with more noise files."""
@@ -54,6 +78,11 @@ class Container:
     root: h5py.Group
     path: str = ""  # where other processes can open it
 
+    @property
+    def version(self) -> int:
+        """The format's version."""
+        return int(self.root.attrs["version"])
+
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
@@ -65,13 +94,30 @@ def reading(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def open_container(path: Path | str | None, kind: str | None = None) -> Iterator[Container]:
-    """Open a file, or standard input for None, refusing any `kind` but the one given."""
-    path = Path(path) if path else None
-    name = str(path or "standard input")
+def open_container(
+    path: Path | str | None, kind: str | None = None, *, shared: bool = False
+) -> Iterator[Container]:
+    """Open a file, or standard input for None, refusing any `kind` but the one given.
+
+    A pipe that is `shared` is spooled where a cluster's workers can open it.
+    """
+    if not isinstance(path, str | PathLike | None):
+        wanted = _KINDS[kind or "utterances"]
+        raise AsrkitError(f"a {type(path).__name__} was given. Give {wanted}, or its path.")
+    with (
+        seekable_input(Path(path) if path else None, shared=shared) as file,
+        container_in(file, str(path or "standard input"), kind) as container,
+    ):
+        keys = file_keys([Path(path or "/dev/stdin")])
+        yield replace(container, provenance=container.provenance.with_files(keys))
+
+
+@contextmanager
+def container_in(file: IO[bytes], name: str, kind: str | None = None) -> Iterator[Container]:
+    """The asrkit file in an open one."""
     foreign = AsrkitError(f"{name} is not an asrkit file. Expected {_KINDS[kind or 'utterances']}.")
     with ExitStack() as stack:
-        file = stack.enter_context(seekable_input(path))
+        file.seek(0)
         if file.read(8) != b"\x89HDF\r\n\x1a\n":
             raise foreign
         with reading(name):
@@ -84,13 +130,18 @@ def open_container(path: Path | str | None, kind: str | None = None) -> Iterator
                     f"{FORMAT_VERSION}. Upgrade asrkit."
                 )
             _refuse_links(root, name)
-            container = replace(member(root, name), path=location(file) if is_remote() else "")
-        if (found := container.kind) not in _KINDS or kind not in (None, found):
-            raise AsrkitError(
-                f"{name} is {_KINDS.get(found, f'of the unknown kind {found!r}')}. "
-                f"Give {_KINDS[kind or 'utterances']} in its place."
-            )
+            container = replace(member(root, name), path=location(file))
+        check_kind(name, container.kind, kind)
         yield container
+
+
+def check_kind(name: str, found: str, wanted: str | None) -> None:
+    """Refuse a file of another kind than the one wanted; None wants any that is known."""
+    if wanted != found and (wanted or found not in _KINDS):
+        raise AsrkitError(
+            f"{name} is {_KINDS.get(found, f'of the unknown kind {found!r}')}. "
+            f"Give {_KINDS.get(wanted or 'utterances', wanted)} in its place."
+        )
 
 
 def member(root: h5py.Group, name: str) -> Container:
@@ -100,6 +151,7 @@ def member(root: h5py.Group, name: str) -> Container:
         bool(root.attrs["synthetic"]),
         frozenset(root["trained_on"][()].tolist()),
         json.loads(root.attrs["noise_files"]),
+        root["made_from"][()] if "made_from" in root else NO_FILES,
     )
     return Container(name, root.attrs["kind"], provenance, root)
 
@@ -109,18 +161,33 @@ def create_container(
     path: Path | str | None, kind: str, provenance: Provenance
 ) -> Iterator[h5py.File]:
     """Write a file atomically, or to standard output for None."""
-    path = Path(path) if path else None
-    with atomic_output(path) as file, _hdf5(file, "w") as root:
-        root.attrs.update(
-            format="asrkit",
-            version=FORMAT_VERSION,
-            kind=kind,
-            history=json.dumps(provenance.history),
-            synthetic=provenance.synthetic,
-            noise_files=json.dumps(provenance.noise_files),
-        )
-        root["trained_on"] = np.array(sorted(provenance.trained_on), "i8")
+    with (
+        atomic_output(path, provenance.made_from) as file,
+        container_into(file, kind, provenance) as root,
+    ):
         yield root
+
+
+@contextmanager
+def container_into(file: IO[bytes], kind: str, provenance: Provenance) -> Iterator[h5py.File]:
+    """Write into an open file."""
+    with _hdf5(file, "w") as root:
+        write_header(root, kind, provenance)
+        yield root
+
+
+def write_header(root: h5py.Group, kind: str, provenance: Provenance) -> None:
+    """What `member` reads."""
+    root.attrs.update(
+        format="asrkit",
+        version=FORMAT_VERSION,
+        kind=kind,
+        history=json.dumps(provenance.history),
+        synthetic=provenance.synthetic,
+        noise_files=json.dumps(provenance.noise_files),
+    )
+    root["trained_on"] = np.array(sorted(provenance.trained_on), "i8")
+    root["made_from"] = provenance.made_from
 
 
 def _hdf5(file: IO[bytes], mode: str) -> h5py.File:

@@ -11,14 +11,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+from asrkit.archive.protection import NO_FILES, refuse_precious, refuse_source
+from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
-from asrkit.parallel import is_remote
 
 _COPY_BYTES = 1 << 20
 
 
 @contextmanager
-def seekable_input(path: Path | None) -> Iterator[IO[bytes]]:
+def seekable_input(path: Path | None, *, shared: bool = False) -> Iterator[IO[bytes]]:
     """Open a file, or standard input for None. A pipe is spooled, since HDF5 needs to seek."""
     with ExitStack() as stack:
         try:
@@ -28,9 +29,7 @@ def seekable_input(path: Path | None) -> Iterator[IO[bytes]]:
         if file.isatty():
             raise AsrkitError("no input. Name an archive, or pipe one in.")
         if not (isinstance(file, io.BufferedReader) and file.seekable()):
-            # Only workers on other machines need a name, which a killed process leaves behind.
-            make = tempfile.NamedTemporaryFile if is_remote() else tempfile.TemporaryFile
-            spool = stack.enter_context(make(prefix="asrkit-"))
+            spool = stack.enter_context(temporary_file(shared=shared))
             with _writing("the piped input to TMPDIR"):
                 _widen(file)
                 shutil.copyfileobj(file, spool, _COPY_BYTES)
@@ -41,6 +40,14 @@ def seekable_input(path: Path | None) -> Iterator[IO[bytes]]:
             raise AsrkitError(f"{path or 'standard input'} is empty. {remedy}")
         file.seek(0)
         yield file
+
+
+def temporary_file(*, shared: bool) -> IO[bytes]:
+    """A file in TMPDIR. Only one that is `shared` with other machines has a name, which a killed
+    process leaves behind.
+    """
+    make = tempfile.NamedTemporaryFile if shared else tempfile.TemporaryFile
+    return make(prefix="asrkit-")
 
 
 def _widen(pipe: IO[bytes]) -> None:
@@ -80,12 +87,21 @@ class _OwnPosition(io.RawIOBase):
 
 def location(file: IO[bytes]) -> str:
     """The absolute path of what `seekable_input` opened, as far as it has one."""
-    return os.path.realpath("/dev/stdin" if file is sys.stdin.buffer else str(file.name))
+    name = getattr(file, "name", None)
+    if not isinstance(name, str):
+        return ""
+    return os.path.realpath("/dev/stdin" if name == "<stdin>" else name)
 
 
 @contextmanager
-def atomic_output(path: Path | None) -> Iterator[IO[bytes]]:
-    """A file whose contents reach `path`, or standard output for None, only on success."""
+def atomic_output(
+    path: Path | str | None, made_from: Array = NO_FILES, *, is_recording: bool = False
+) -> Iterator[IO[bytes]]:
+    """A file whose contents reach `path`, or standard output for None, only on success.
+
+    `made_from` has the keys of the files that it must not replace.
+    """
+    path = Path(path) if path else None
     if path is None or (path.exists() and not path.is_file()):
         # A rename would replace a device or a named pipe, so these are fed like standard output.
         with _writing(path or "standard output"), ExitStack() as stack:
@@ -98,8 +114,12 @@ def atomic_output(path: Path | None) -> Iterator[IO[bytes]]:
                     shutil.copyfileobj(spool, sink, _COPY_BYTES)
                     sink.flush()
     else:
-        with _renamed_to(path) as partial, partial.open("x+b") as file:
-            yield file
+        refuse_source(path, made_from)
+        refuse_precious(path, is_recording=is_recording)
+        with _renamed_to(path) as (partial, mode):
+            partial.touch(mode & 0o666, exist_ok=False)
+            with partial.open("r+b") as file:
+                yield file
 
 
 @contextmanager
@@ -109,19 +129,20 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         raise AsrkitError(f"{path} exists and is not an empty folder. Remove it, or name another.")
     if path.exists() and path.samefile("."):  # replacing it would strand the user's shell
         raise AsrkitError(f"{path} is the current folder. Name a new one.")
-    with _renamed_to(path) as partial:
-        partial.mkdir()
+    with _renamed_to(path) as (partial, mode):
+        partial.mkdir(mode)
         yield partial
 
 
 @contextmanager
-def _renamed_to(path: Path) -> Iterator[Path]:
+def _renamed_to(path: Path) -> Iterator[tuple[Path, int]]:
+    """A hidden name, and a mode that shows others no more than what it replaces does."""
     target = Path(os.path.realpath(path))  # so that a symbolic link is written through
     partial = target.parent / f".{target.name[:50]}.{secrets.token_hex(4)}.partial"
     with _writing(path):
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            yield partial
+            yield partial, 0o700 if target.exists() else 0o777
             if target.exists():
                 shutil.copymode(target, partial)
             partial.replace(target)

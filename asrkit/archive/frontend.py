@@ -14,6 +14,8 @@ class FrontEnd:
 
     analysis: Settings = field(default_factory=dict)  # the rate, and `featurize`'s options
     enhancement: dict[str, Settings] = field(default_factory=dict)  # options by stage
+    # What a system needs to repeat it, but a model need not match: `picture`, `encoder`, `rate`.
+    hints: Settings = field(default_factory=dict, compare=False)
 
     def analysed(self, settings: Settings) -> "FrontEnd":
         """This front end with more analysis settings."""

@@ -1,34 +1,26 @@
 """Mask networks on disk."""
 
-from pathlib import Path
+from typing import Any
 
-from asrkit.archive.container import Container, create_container, open_container, reading
-from asrkit.archive.trained import (
-    Trained,
-    read_perceptron,
-    trained_from,
-    write_front_end,
-    write_perceptron,
-)
+import h5py
+
+from asrkit.archive.trained import read_front_end, read_perceptron, write_perceptron
 from asrkit.frontend.learned_mask import MaskNetwork
 
 
-def save_mask_network(path: Path | str | None, trained: Trained[MaskNetwork]) -> None:
-    """Write a mask network; None means standard output."""
-    with create_container(path, "mask", trained.provenance) as root:
-        write_front_end(root, trained.front_end)
-        write_perceptron(root, trained.content.network)
+def write(root: h5py.Group, mask: MaskNetwork) -> None:
+    """Store a mask network."""
+    write_perceptron(root, mask.network)
 
 
-def read_mask_network(container: Container) -> Trained[MaskNetwork]:
-    """The mask network in an open file."""
-    with reading(container.name):
-        trained = trained_from(container, MaskNetwork(read_perceptron(container.root)))
-        trained.content.check(trained.front_end.analysis["bands"])
-        return trained
+def read(root: h5py.Group) -> MaskNetwork:
+    """What `write` stored."""
+    mask = MaskNetwork(read_perceptron(root))
+    mask.check(read_front_end(root).analysis["bands"])
+    return mask
 
 
-def load_mask_network(path: Path | str) -> Trained[MaskNetwork]:
-    """Read a mask network."""
-    with open_container(path, "mask") as container:
-        return read_mask_network(container)
+def describe(mask: MaskNetwork) -> dict[str, Any]:
+    """The sizes of its layers."""
+    layers = mask.network.layers
+    return {"layers": [len(layers[0]) - 1, *(layer.shape[1] for layer in layers)]}

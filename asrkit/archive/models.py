@@ -5,18 +5,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from asrkit.acoustic.mixtures import Mixtures
 from asrkit.acoustic.model import Decoding, Model, StateNetwork, Unit
 from asrkit.acoustic.transforms import Transform
-from asrkit.archive.container import TEXT, Container, create_container, open_container, reading
+from asrkit.archive.container import TEXT
 from asrkit.archive.trained import (
+    Part,
     Trained,
+    load_trained,
     read_arrays,
     read_perceptron,
-    trained_from,
-    write_front_end,
     write_perceptron,
 )
 from asrkit.arrays import split_at
@@ -25,9 +26,8 @@ from asrkit.language.lexicon import Lexicon
 _OPTIONAL = ("phone_bigram", "likelihoods")
 
 
-def save_model(path: Path | str | None, trained: Trained[Model]) -> None:
-    """Write a model; None means standard output."""
-    model = trained.content
+def write(root: h5py.Group, model: Model) -> None:
+    """Store a model."""
     entries = list(model.lexicon.entries())
     strings = {
         "units/label": [unit.label for unit in model.units],
@@ -37,60 +37,73 @@ def save_model(path: Path | str | None, trained: Trained[Model]) -> None:
         "vocabulary": model.vocabulary,
         "contexts/phones": ["\t".join(context) for context in model.contexts],
     }
-    with create_container(path, "hmm", trained.provenance) as root:
-        write_front_end(root, trained.front_end)
-        root.attrs["decoding"] = json.dumps(asdict(model.decoding))
-        for name, values in strings.items():
-            root[name] = np.array(values, TEXT)
-        root["units/states"] = np.diff(model.first_state)
-        root["units/transitions"] = np.concatenate([u.transitions.ravel() for u in model.units])
-        root["contexts/unit"] = np.array(list(model.contexts.values()), int)
-        root["state_mixture"] = model.state_mixture
-        root.create_group("mixtures").update(vars(model.mixtures))
-        root.update({x: y for x in _OPTIONAL if (y := getattr(model, x)) is not None})
-        if network := model.network:
-            group = root.create_group("network")
-            group.update(offsets=network.offsets, gaussian_weight=network.gaussian_weight)
-            write_perceptron(group, network.perceptron)
-        transforms = root.create_group("transforms")
-        for i, transform in enumerate(model.transforms):
-            transforms.create_group(str(i)).update(transform._asdict())
+    root.attrs["decoding"] = json.dumps(asdict(model.decoding))
+    for name, values in strings.items():
+        root[name] = np.array(values, TEXT)
+    root["units/states"] = np.diff(model.first_state)
+    root["units/transitions"] = np.concatenate([u.transitions.ravel() for u in model.units])
+    root["contexts/unit"] = np.array(list(model.contexts.values()), int)
+    root["state_mixture"] = model.state_mixture
+    root.create_group("mixtures").update(vars(model.mixtures))
+    root.update({x: y for x in _OPTIONAL if (y := getattr(model, x)) is not None})
+    if network := model.network:
+        group = root.create_group("network")
+        group.update(offsets=network.offsets, gaussian_weight=network.gaussian_weight)
+        write_perceptron(group, network.perceptron)
+    transforms = root.create_group("transforms")
+    for i, transform in enumerate(model.transforms):
+        transforms.create_group(str(i)).update(transform._asdict())
 
 
-def read_model(container: Container) -> Trained[Model]:
-    """The model in an open file."""
-    root = container.root
+def read(root: h5py.Group) -> Model:
+    """What `write` stored."""
 
     def strings(name: str) -> list[str]:
         return list(root[name].asstr()[()])
 
-    with reading(container.name):
-        sides = root["units/states"][()] + 1
-        flat = split_at(root["units/transitions"][()], np.cumsum([0, *sides**2]))
-        transitions = [part.reshape(side, side) for part, side in zip(flat, sides, strict=True)]
-        phones = (tuple(joined.split("\t")) for joined in strings("lexicon/phones"))
-        transforms = (root[f"transforms/{i}"] for i in range(len(root["transforms"])))
-        contexts: list[Any] = [tuple(joined.split("\t")) for joined in strings("contexts/phones")]
-        network = None
-        if group := root.get("network"):
-            weight = float(group["gaussian_weight"][()])
-            network = StateNetwork(group["offsets"][()], read_perceptron(group), weight)
-        model = Model(
-            units=list(map(Unit, strings("units/label"), strings("units/position"), transitions)),
-            state_mixture=root["state_mixture"][()],
-            mixtures=Mixtures(**read_arrays(root["mixtures"])),
-            lexicon=Lexicon(zip(strings("lexicon/word"), phones, strict=True), merge=False),
-            vocabulary=strings("vocabulary"),
-            decoding=Decoding(**json.loads(root.attrs["decoding"])),
-            transforms=tuple(Transform(**read_arrays(group)) for group in transforms),
-            contexts=dict(zip(contexts, root["contexts/unit"][()].tolist(), strict=True)),
-            network=network,
-            **{name: root[name][()] for name in _OPTIONAL if name in root},
-        )
-        return trained_from(container, model)
+    sides = root["units/states"][()] + 1
+    flat = split_at(root["units/transitions"][()], np.cumsum([0, *sides**2]))
+    transitions = [part.reshape(side, side) for part, side in zip(flat, sides, strict=True)]
+    phones = (tuple(joined.split("\t")) for joined in strings("lexicon/phones"))
+    transforms = (root[f"transforms/{i}"] for i in range(len(root["transforms"])))
+    contexts: list[Any] = [tuple(joined.split("\t")) for joined in strings("contexts/phones")]
+    network = None
+    if group := root.get("network"):
+        weight = float(group["gaussian_weight"][()])
+        network = StateNetwork(group["offsets"][()], read_perceptron(group), weight)
+    return Model(
+        units=list(map(Unit, strings("units/label"), strings("units/position"), transitions)),
+        state_mixture=root["state_mixture"][()],
+        mixtures=Mixtures(**read_arrays(root["mixtures"])),
+        lexicon=Lexicon(zip(strings("lexicon/word"), phones, strict=True), merge=False),
+        vocabulary=strings("vocabulary"),
+        decoding=Decoding(**json.loads(root.attrs["decoding"])),
+        transforms=tuple(Transform(**read_arrays(group)) for group in transforms),
+        contexts=dict(zip(contexts, root["contexts/unit"][()].tolist(), strict=True)),
+        network=network,
+        **{name: root[name][()] for name in _OPTIONAL if name in root},
+    )
 
 
-def load_model(path: Path | str) -> Trained[Model]:
+def describe(model: Model) -> dict[str, Any]:
+    """Its sizes, and how it decodes."""
+    return {
+        "units": len(model.units),
+        "states": len(model.state_mixture),
+        "mixtures": len(model.mixtures),
+        "gaussians": len(model.scorer.rows),
+        "vocabulary": len(model.vocabulary),
+        "network": bool(model.network),
+        "lexicon": len(model.lexicon),
+        "decoding": asdict(model.decoding),
+    }
+
+
+def load_model(path: Part[Model]) -> Trained[Model]:
     """Read a model."""
-    with open_container(path, "hmm") as container:
-        return read_model(container)
+    return load_trained(path, "hmm")
+
+
+def save_model(path: Path | str | None, trained: Trained[Model]) -> None:
+    """Write a model; None means standard output."""
+    load_model(trained).save(path)

@@ -1,12 +1,12 @@
 """Fusion policies on disk."""
 
 from collections.abc import Iterable
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from asrkit.archive.container import Container, create_container, open_container, reading
+import h5py
+
 from asrkit.archive.frontend import FrontEnd, check_front_end
-from asrkit.archive.trained import Trained, read_arrays, trained_from, write_front_end
+from asrkit.archive.trained import Trained, read_arrays
 from asrkit.errors import AsrkitError
 from asrkit.fusion.policy import SNR_ESTIMATORS, Policy
 
@@ -28,42 +28,37 @@ def fingerprint_of(models: "Iterable[Model]") -> str:
 
 def check_policy(
     trained: Trained[FittedPolicy],
-    path: Path,
     front_end: FrontEnd,
     models: "Iterable[Model]",
     *,
     allow: bool,
 ) -> None:
     """Refuse a policy whose weights were learned for other scores, unless that is allowed."""
-    check_front_end(front_end, "the audio", trained.front_end, str(path), allow_mismatch=allow)
+    check_front_end(front_end, "the audio", trained.front_end, trained.name, allow_mismatch=allow)
     alike = trained.front_end == front_end
     if not (allow or (alike and trained.content.models == fingerprint_of(models))):
         raise AsrkitError(
-            f"{path} was trained with other {'models' if alike else 'enhancement'}. "
+            f"{trained.name} was trained with other {'models' if alike else 'enhancement'}. "
             "Train it again, or pass --allow-mismatch."
         )
 
 
-def save_policy(path: Path | str | None, trained: Trained[FittedPolicy]) -> None:
-    """Write a policy; None means standard output."""
-    policy, models = trained.content
-    with create_container(path, "fusion", trained.provenance) as root:
-        write_front_end(root, trained.front_end)
-        root.attrs.update(method=policy.method, models=models)
-        root.create_group("arrays").update(policy.arrays)
+def write(root: h5py.Group, fitted: FittedPolicy) -> None:
+    """Store a policy."""
+    root.attrs.update(method=fitted.policy.method, models=fitted.models)
+    root.create_group("arrays").update(fitted.policy.arrays)
 
 
-def read_policy(container: Container) -> Trained[FittedPolicy]:
-    """The policy in an open file."""
-    root = container.root
-    with reading(container.name):
-        if (method := root.attrs["method"]) not in SNR_ESTIMATORS:
-            raise AsrkitError(f"{container.name} has the unknown method {method}. Upgrade asrkit.")
-        policy = Policy(method, read_arrays(root["arrays"]))
-        return trained_from(container, FittedPolicy(policy, root.attrs["models"]))
+def read(root: h5py.Group) -> FittedPolicy:
+    """What `write` stored."""
+    if (method := root.attrs["method"]) not in SNR_ESTIMATORS:
+        raise AsrkitError(f"the policy has the unknown method {method}. Upgrade asrkit.")
+    return FittedPolicy(Policy(method, read_arrays(root["arrays"])), root.attrs["models"])
 
 
-def load_policy(path: Path | str) -> Trained[FittedPolicy]:
-    """Read a policy."""
-    with open_container(path, "fusion") as container:
-        return read_policy(container)
+def describe(fitted: FittedPolicy) -> dict[str, Any]:
+    """Its method, and any weights."""
+    facts: dict[str, Any] = {"method": fitted.policy.method}
+    if (weights := fitted.policy.arrays.get("weights")) is not None:
+        facts["weights_by_reliability"] = weights.round(1).tolist()
+    return facts

@@ -1,10 +1,10 @@
 """Priors on disk."""
 
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from asrkit.archive.container import Container, create_container, open_container, reading
-from asrkit.archive.trained import Trained, read_arrays, trained_from, write_front_end
+import h5py
+
+from asrkit.archive.trained import Part, Trained, load_trained, read_arrays
 from asrkit.frontend.prior import MixturePrior, Prior
 
 
@@ -15,24 +15,24 @@ class Priors(NamedTuple):
     mixture: MixturePrior | None
 
 
-def save_prior(path: Path | str | None, trained: Trained[Priors]) -> None:
-    """Write a prior; None means standard output."""
-    with create_container(path, "prior", trained.provenance) as root:
-        write_front_end(root, trained.front_end)
-        for name, prior in trained.content._asdict().items():
-            if prior:
-                root.create_group(name).update(vars(prior))
+def write(root: h5py.Group, priors: Priors) -> None:
+    """Store the priors."""
+    for name, prior in priors._asdict().items():
+        if prior:
+            root.create_group(name).update(vars(prior))
 
 
-def read_prior(container: Container) -> Trained[Priors]:
-    """The prior in an open file."""
-    root = container.root
-    with reading(container.name):
-        mixture = MixturePrior(**read_arrays(root["mixture"])) if "mixture" in root else None
-        return trained_from(container, Priors(Prior(**read_arrays(root["covariance"])), mixture))
+def read(root: h5py.Group) -> Priors:
+    """What `write` stored."""
+    mixture = MixturePrior(**read_arrays(root["mixture"])) if "mixture" in root else None
+    return Priors(Prior(**read_arrays(root["covariance"])), mixture)
 
 
-def load_prior(path: Path | str) -> Trained[Priors]:
+def describe(priors: Priors) -> dict[str, Any]:
+    """The size of the mixture."""
+    return {"gaussians": len(priors.mixture.weights) if priors.mixture else 0}
+
+
+def load_prior(path: Part[Priors]) -> Trained[Priors]:
     """Read a prior."""
-    with open_container(path, "prior") as container:
-        return read_prior(container)
+    return load_trained(path, "prior")

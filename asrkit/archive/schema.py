@@ -1,12 +1,13 @@
 """Which streams an archive of utterances holds, and how long each one travels."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from asrkit.archive.container import TEXT
 from asrkit.archive.frontend import FrontEnd, Settings
+from asrkit.errors import AsrkitError
 
 # Utterance's stored fields.
 COLUMNS = {
@@ -33,29 +34,22 @@ WORDS = np.dtype(
 SENTENCES = np.dtype([("text", TEXT), ("score", "f8")])  # best first; scores in nats
 
 
-@dataclass(frozen=True)
-class _Role:
-    step: int  # a stream derives from those of earlier steps
-    maker: str
-    until: tuple[str, ...] = ()  # dropped once one of these is written
-
-
-_ENHANCING = ("features",)
-ROLES = {
-    "audio": _Role(0, "import", ("logmel", "features")),
-    "video": _Role(0, "synth", ("logmel", "features")),
-    "logmel": _Role(1, "featurize --kind logmel", _ENHANCING),
-    "level": _Role(1, "featurize", ("words",)),
-    "noise": _Role(2, "estimate-noise", _ENHANCING),
-    "mask": _Role(3, "mask", _ENHANCING),
-    "restored": _Role(4, "reconstruct", _ENHANCING),
-    "features": _Role(5, "featurize", ("words",)),
-    "confidence": _Role(5, "featurize --kind lips"),
-    "words": _Role(6, "decode"),
-    "nbest": _Role(6, "decode"),
-    "aligned_words": _Role(6, "align"),
-    "aligned_phones": _Role(6, "align"),
-    "aligned_states": _Role(6, "align"),
+# For messages about a missing stream: the command that writes it.
+MAKERS = {
+    "audio": "import",
+    "video": "synth",
+    "logmel": "featurize --kind logmel",
+    "level": "featurize",
+    "noise": "estimate-noise",
+    "mask": "mask",
+    "restored": "reconstruct",
+    "features": "featurize",
+    "confidence": "featurize --kind lips",
+    "words": "decode",
+    "nbest": "decode",
+    "aligned_words": "align",
+    "aligned_phones": "align",
+    "aligned_states": "align",
 }
 
 
@@ -69,35 +63,63 @@ class Stream:
     dtype: np.dtype[np.generic] = field(default_factory=lambda: np.dtype("f4"))
     start: float = 0.0  # seconds from the start of an utterance to its first row
     content: str = ""  # what a table's labels are: "word", "phone" or "state"
+    # The streams that it was computed from, however indirectly. Writing one of them anew drops it.
+    derived_from: frozenset[str] = field(default=frozenset(), compare=False)
 
-    def enhanced(self, stage: str, method: str, settings: Settings) -> "Stream":
+    def enhanced(self, stage: str, settings: Settings) -> "Stream":
         """A stream of the same shape, one enhancement stage later."""
-        front_end = self.front_end.enhanced(stage, {"method": method} | settings)
-        return replace(self, front_end=front_end)
+        return replace(self, front_end=self.front_end.enhanced(stage, settings))
 
 
 @dataclass(frozen=True)
 class Schema:
     """Everything about an archive's layout but its rows."""
 
-    streams: dict[str, Stream]
+    streams: dict[str, Stream]  # the least derived first
     measures: tuple[str, ...] = ()  # names of per-utterance numbers, such as the blind SNR
     keep: tuple[str, ...] = ()
+    phone_labels: bool = False  # whether the transcripts are phones, and not words
+
+    def require(self, holder: str, *names: str) -> str:
+        """The first of the named streams that there is. `holder` names the archive."""
+        for name in names:
+            if name in self.streams:
+                return name
+        wanted = names[-1]
+        if wanted == "audio" or any(wanted in x.derived_from for x in self.streams.values()):
+            remedy = f"Use an archive from earlier in the chain, or pass --keep {wanted} there."
+        elif wanted in MAKERS:
+            remedy = f"Run `asrkit {MAKERS[wanted]}` on it first."
+        else:
+            remedy = "Check the name."
+        held = ", ".join(self.streams) or "no streams"
+        raise AsrkitError(f"{holder} has no {' or '.join(names)}: it holds {held}. {remedy}")
 
     def writing(
-        self, written: dict[str, Stream], measures: Iterable[str], keep: Iterable[str]
+        self,
+        written: dict[str, Stream],
+        reads: Collection[str],
+        *,
+        spends: Collection[str] = (),
+        measures: Iterable[str] = (),
+        keep: Iterable[str] = (),
     ) -> "Schema":
         """The schema after a stage has written some streams: nothing stale, nothing spent."""
         keep = tuple(sorted({*self.keep, *keep}))
-        step = min(ROLES[name].step for name in written)
-        fresh = {name: s for name, s in self.streams.items() if ROLES[name].step <= step}
+        stale = {x for x, stream in self.streams.items() if stream.derived_from & written.keys()}
+        stale.update(written)
+        sources = frozenset(reads).union(*(self.streams[name].derived_from for name in reads))
         streams = {
             name: stream
-            for name, stream in (fresh | written).items()
-            if name in keep or written.keys().isdisjoint(ROLES[name].until)
+            for name, stream in self.streams.items()
+            if name not in stale and (name in keep or name not in spends)
         }
+        for name, stream in written.items():
+            streams[name] = replace(stream, derived_from=(sources | stream.derived_from) - stale)
         lasting = () if "audio" in written else self.measures
-        return Schema(streams, tuple(sorted({*lasting, *measures})), keep)
+        return replace(
+            self, streams=streams, measures=tuple(sorted({*lasting, *measures})), keep=keep
+        )
 
 
 def audio_stream(rate: int) -> Stream:

@@ -5,14 +5,17 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
+from numbers import Integral
 from pathlib import Path
+from typing import IO
 
 import h5py
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from asrkit import __version__
-from asrkit.archive.container import Provenance, create_container
+from asrkit.archive.container import Provenance, container_into
+from asrkit.archive.files import atomic_output
 from asrkit.archive.packing import Packed, end_to_end, pack
 from asrkit.archive.reader import Archive
 from asrkit.archive.schema import COLUMNS, Schema, Stream, audio_stream
@@ -68,7 +71,8 @@ class ArchiveWriter:
     """Appends utterances that were packed for its schema."""
 
     def __init__(self, root: h5py.File, schema: Schema) -> None:
-        root.attrs["keep"] = json.dumps(schema.keep)
+        root.attrs.update(keep=json.dumps(schema.keep), streams=json.dumps(list(schema.streams)))
+        root.attrs["phone_labels"] = schema.phone_labels
         columns, measures, streams = map(root.create_group, ("columns", "measures", "streams"))
         self._columns = {name: _Appender(columns, name, dtype) for name, dtype in COLUMNS.items()}
         self._measures = {name: _Appender(measures, name, "f8") for name in schema.measures}
@@ -98,6 +102,7 @@ class ArchiveWriter:
 
 def _create_stream(group: h5py.Group, stream: Stream) -> tuple[_Appender, _Appender, _Appender]:
     group.attrs.update(rate=float(stream.rate), start=stream.start, content=stream.content)
+    group.attrs["derived_from"] = json.dumps(sorted(stream.derived_from))
     write_front_end(group, stream.front_end)
     row_bytes = stream.dtype.itemsize * math.prod(stream.shape)
     chunk_rows = math.ceil(_SIGNAL_CHUNK_BYTES / row_bytes) if stream.rate else _TABLE_CHUNK_ROWS
@@ -108,11 +113,11 @@ def _create_stream(group: h5py.Group, stream: Stream) -> tuple[_Appender, _Appen
 
 
 @contextmanager
-def create_archive(
-    path: Path | str | None, schema: Schema, provenance: Provenance
+def archive_into(
+    file: IO[bytes], schema: Schema, provenance: Provenance
 ) -> Iterator[ArchiveWriter]:
-    """Write an archive of utterances atomically; None means standard output."""
-    with create_container(path, "utterances", provenance) as root:
+    """Write an archive of utterances into an open file."""
+    with container_into(file, "utterances", provenance) as root:
         writer = ArchiveWriter(root, schema)
         yield writer
         writer.flush()
@@ -125,15 +130,28 @@ def write_archive(
     rate: int | None = None,
     like: Archive | None = None,
 ) -> None:
-    """Write utterances that hold audio at `rate` Hz, or the streams of the archive `like`."""
+    """Write utterances that hold audio at `rate` Hz, or the streams of the archive `like`.
+
+    The first utterance, and `like`, say which measures there are.
+    """
     if (rate is None) == (like is None):
         raise AsrkitError("the streams are not described. Give either `rate` or `like`.")
-    schema = like.schema if like is not None else Schema({"audio": audio_stream(rate or 0)})
-    before = like.provenance if like is not None else Provenance()
-    step = {"stage": "write_archive", "version": __version__, "settings": {}, "inputs": {}}
-    provenance, ids = replace(before, history=[*before.history, step]), set()
-    with create_archive(path, schema, provenance) as writer:
-        for given in utterances:
+    if like is not None:
+        schema, provenance = like.schema, like.provenance
+    elif isinstance(rate, Integral | float) and rate > 0 and float(rate).is_integer():
+        schema, provenance = Schema({"audio": audio_stream(int(rate))}), Provenance()
+    else:
+        raise AsrkitError(f"the rate is {rate!r}. Give a positive whole number of Hz.")
+    rest = iter(utterances)
+    if (first := next(rest, None)) is None:
+        raise AsrkitError(f"there are no utterances to write to {path}. Give at least one.")
+    schema = replace(schema, measures=tuple(sorted({*schema.measures, *first.measures})))
+    provenance, ids = provenance.then("write_archive", {}), set()
+    with (
+        atomic_output(path, provenance.made_from) as file,
+        archive_into(file, schema, provenance) as writer,
+    ):
+        for given in chain([first], rest):
             if given.id in ids or not given.id or given.id != as_id(given.id):
                 raise AsrkitError(f"the id {given.id!r} is taken, empty or spaced. Give another.")
             ids.add(given.id)
@@ -144,6 +162,11 @@ def _completed(given: Utterance, schema: Schema) -> Utterance:
     """A checked copy, with the columns that follow from its streams."""
     utterance = replace(given, source=given.source or given.id, streams={})
     utterance.has_text |= bool(given.text)
+    if unknown := given.measures.keys() - set(schema.measures):
+        raise AsrkitError(
+            f"{given.id} has the measure {min(unknown)}, which the first utterance lacks. Give it "
+            "to that one too, as NaN if it is unknown."
+        )
     for name, values in given.streams.items():
         if (stream := schema.streams.get(name)) is None:
             raise AsrkitError(

@@ -1,74 +1,49 @@
-"""The `asrkit` command. Each subcommand lives in its own module, imported only when it runs."""
+"""The `asrkit` command. A subcommand is made from its description, and only when it runs."""
 
 import ctypes
 import gc
 import importlib
+import logging
 import os
 import signal
 import sys
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from asrkit import __version__
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, system_errors
+from asrkit.messages import LOGGER
+from asrkit.pipeline.catalog import command_groups, command_modules, summary
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for two settings
 
-# In pipeline order. The summaries stand here so that --help imports nothing.
-_GROUPS = {
-    "Data": {
-        "import": "Read recordings: a folder, a spreadsheet or Kaldi files.",
-        "synth": "Make a small synthetic audio-visual corpus of digits.",
-        "add-noise": "Mix in noise at exact SNRs.",
-        "augment": "Make a multi-condition training set.",
-    },
-    "Front end": {
-        "estimate-noise": "Track the noise spectrum, and judge the SNR blindly.",
-        "train-mask": "Train a network that tells speech from noise.",
-        "mask": "Mark the time-frequency cells that speech dominates.",
-        "train-prior": "Learn what clean spectra look like.",
-        "reconstruct": "Restore the masked cells from the others.",
-        "featurize": "Compute MFCC, log-mel or lip features.",
-    },
-    "Recognition": {
-        "train-hmm": "Train a model of speech or lips from transcripts.",
-        "train-lm": "Estimate an n-gram language model from transcripts.",
-        "tune": "Set a model's penalty, weight and rejection threshold.",
-        "decode": "Recognise words or phones.",
-        "align": "Find the times of a transcript's words, phones and states.",
-    },
-    "Audio and lips together": {
-        "train-fusion": "Learn how far to trust the lips, given the noise.",
-        "fuse": "Recognise words from the audio and the lips together.",
-    },
-    "Results": {
-        "score": "Count errors, by noise and SNR.",
-        "score-mask": "Compare a mask with the oracle's.",
-        "plot": "Draw an utterance, accuracy curves or how training went.",
-        "report": "Compare systems on one HTML page.",
-    },
-    "Putting it to work": {
-        "bundle": "Pack a whole system into one file.",
-        "transcribe": "Print the words of recordings, with a bundled system.",
-    },
-    "Any archive": {
-        "info": "Describe an archive or a trained file.",
-        "subset": "Select utterances, or split a corpus.",
-        "merge": "Join archives.",
-        "export": "Write text, time marks, tables, audio or Kaldi files.",
-    },
-    "Recipes": {"rules": "Print the path of the make rules for recipes."},
-}
-COMMANDS = {name: summary for group in _GROUPS.values() for name, summary in group.items()}
+# The commands that are more than an operation's settings, with their modules.
+_OWN = {"run": "cli.run", "rules": "cli.rules"}
+_GROUPS = command_groups() | {"Chains and recipes": _OWN}
+COMMANDS = command_modules() | _OWN
 
 
-def _be_quiet(ctx: click.Context, _param: click.Parameter, quiet: bool) -> None:
+class _Messages(logging.Handler):
+    """Prints the library's messages under the running command's name."""
+
+    def __init__(self, ctx: click.Context) -> None:
+        super().__init__()
+        self._ctx = ctx
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # Through sys.stderr as it is now, which a progress bar diverts to print above itself.
+        sys.stderr.write(f"asrkit {self._ctx.invoked_subcommand}: {record.getMessage()}\n")
+
+
+def _be_quiet(_ctx: click.Context, _param: click.Parameter, quiet: bool) -> None:
     if quiet:
-        ctx.meta["asrkit.quiet"] = True
+        LOGGER.setLevel(logging.WARNING)
 
 
 _quiet = click.option(
@@ -89,29 +64,43 @@ class _Stages(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
-        command: click.Command = importlib.import_module(f"asrkit.cli.{module}").command
+        if cmd_name in _OWN:
+            command: click.Command = importlib.import_module(f"asrkit.{_OWN[cmd_name]}").command
+        else:
+            from asrkit.cli.commands import OperationCommand
+
+            command = OperationCommand(cmd_name)
         return command if command.params and command.params[-1].name == "quiet" else _quiet(command)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         from click.shell_completion import CompletionItem
 
         # click's own would import every command, for its summary.
-        names = [CompletionItem(x, help=y) for x, y in COMMANDS.items() if x.startswith(incomplete)]
+        names = [
+            CompletionItem(x, help=summary(y))
+            for x, y in COMMANDS.items()
+            if x.startswith(incomplete)
+        ]
         return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))
         for title, group in _GROUPS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), text) for name, text in group.items()])
+                formatter.write_dl([(name.ljust(width), summary(x)) for name, x in group.items()])
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.call_on_close(partial(LOGGER.setLevel, LOGGER.level))
+        LOGGER.setLevel(logging.INFO)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        LOGGER.addHandler(handler := _Messages(ctx))
+        ctx.call_on_close(partial(LOGGER.removeHandler, handler))
         try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click exits quietly: the reader has gone, and will have said why
-        except (AsrkitError, OSError) as error:
+            with system_errors():
+                return super().invoke(ctx)
+        except AsrkitError as error:
             message = str(error)
         except MemoryError:
             message = "out of memory. Use fewer --jobs, or shorter recordings."
@@ -149,10 +138,14 @@ def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     _reuse_memory()
     # Unwind when asked to stop, so that temporary files are removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     # Importing numba and scipy makes many lasting objects, which are slow to search for garbage.
     gc.set_threshold(200_000)
     try:
         cli(prog_name="asrkit")
     finally:
         gc.freeze()
+        with suppress(OSError):  # a full disk has been reported, and need not be again at exit
+            sys.stdout.close()

@@ -1,11 +1,11 @@
-"""`asrkit rules`."""
+"""Print the path of the make rules for recipes."""
 
 from importlib.resources import files
 
 import click
 
 
-@click.command()
+@click.command("rules")
 def command() -> None:
     """Print the path of the make rules, which a recipe takes with `include $(shell asrkit rules)`.
 

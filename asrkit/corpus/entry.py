@@ -8,7 +8,6 @@ from typing import NamedTuple
 from asrkit.corpus.audio import VIDEO_SUFFIXES
 from asrkit.corpus.labels import LabelFile
 from asrkit.errors import AsrkitError
-from asrkit.parallel import is_remote
 from asrkit.scratch import DiskDict
 
 
@@ -32,10 +31,8 @@ class Entry(NamedTuple):
     listing: Path | None = None  # the list beside the recording that gave its text
     copy: Path | None = None  # of what `path` gave, if that is a pipe
 
-    def for_workers(self) -> "Entry":
+    def absolute(self) -> "Entry":
         """This entry as another process, in another folder, must be given it."""
-        if not is_remote():
-            return self
         return self._replace(
             path=self.path and self.path.absolute(),
             video=self.video and self.video.absolute(),

@@ -25,7 +25,10 @@ _MAX_STREAM_BYTES = 1 << 32
 def utterance_of(entry: Entry) -> Utterance:
     """What the list alone says."""
     text, known = entry.text or "", entry.text is not None
-    return Utterance(entry.id, entry.id, entry.speaker, text, known, problem=entry.problem)
+    utterance = Utterance(entry.id, entry.id, entry.speaker, text, known)
+    if entry.problem:
+        utterance.fail(entry.problem)
+    return utterance
 
 
 def load_labels(
@@ -37,7 +40,8 @@ def load_labels(
         text, times = read_labels(entry.labels, reading, rate, utterance.seconds)
     except AsrkitError as error:
         if sound or utterance.video:  # else the recording is at fault, which has been noted
-            utterance.problem, utterance.idle, utterance.has_text = str(error), False, True
+            utterance.fail(str(error))
+            utterance.has_text = True
         return {}
     if text is not None:
         utterance.text, utterance.has_text = text, True
@@ -59,15 +63,15 @@ class Loader(ExitStack):
     def load(self, entry: Entry) -> tuple[Utterance, Sound | None]:
         """An entry's utterance, and its sound if it has any.
 
-        Without sound, the utterance's `problem` says why. If it is a video clip it is also idle,
-        which is no reason to stop.
+        Without sound, the utterance's status says why. A video clip is only passed over, since its
+        picture may still serve.
         """
         utterance = utterance_of(entry)
         if entry.problem:
             return utterance, None
         if entry.video:
             if not entry.video.is_file():
-                utterance.problem = f"its video {entry.video} does not exist. Check the path."
+                utterance.fail(f"its video {entry.video} does not exist. Check the path.")
                 return utterance, None
             utterance.video, utterance.video_start = str(entry.video.absolute()), entry.video_start
         clip = entry.path if entry.path and is_video(entry.path) and entry.path.is_file() else None
@@ -83,15 +87,19 @@ class Loader(ExitStack):
                 path, channel=entry.channel or self._channel, start=entry.start, end=entry.end
             )
         except AsrkitError as error:
-            utterance.problem, utterance.idle = str(error), bool(clip)
+            reason = str(error)
             if entry.copy:
-                utterance.problem = utterance.problem.replace(str(entry.copy), origin(entry))
+                reason = reason.replace(str(entry.copy), origin(entry))
             elif self._fetched:
                 name, copy = self._fetched
-                utterance.problem = utterance.problem.replace(str(copy), name)
+                reason = reason.replace(str(copy), name)
+            if clip:
+                utterance.pass_over(reason)
+            else:
+                utterance.fail(reason)
             return utterance, None
         if len(sound.voices) > 1 and not self._all_voices:
-            utterance.problem = (
+            utterance.fail(
                 f"{origin(entry)} has different speech on {len(sound.voices)} channels, and an "
                 "utterance holds one. Import each in turn, with --channel 1, --channel 2 and so on."
             )

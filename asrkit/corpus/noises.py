@@ -12,7 +12,7 @@ from asrkit.corpus.channels import loudest
 from asrkit.corpus.decoding import decode, decode_at_most
 from asrkit.errors import AsrkitError
 from asrkit.frontend.mixing import NoiseSource, excerpt, pink_noise, white_noise
-from asrkit.parallel import Cached, is_remote
+from asrkit.parallel import Cached
 from asrkit.text import as_id
 
 _GENERATED = ("white", "pink")
@@ -77,7 +77,7 @@ def _recorded(path: Path, rate: int) -> NoiseSource:
     """Excerpts of a file, or of a folder's files picked at random."""
     if not path.exists():
         raise AsrkitError(f"the noise {path} does not exist. Give white, pink, a file or a folder.")
-    if not (files := _files(path.absolute() if is_remote() else path)):
+    if not (files := _files(path.absolute())):
         raise AsrkitError(f"the noise folder {path} has no audio files. Check the path.")
 
     def read(file: Path) -> Array:

@@ -13,7 +13,7 @@ from asrkit.corpus.decoding import decode
 from asrkit.corpus.noises import _files, _name, noise_files
 from asrkit.errors import AsrkitError
 from asrkit.frontend.rooms import RoomSource, simulated_response
-from asrkit.parallel import Cached, is_remote
+from asrkit.parallel import Cached
 
 SIMULATED = "simulated"
 _CACHED_RESPONSES = 256  # for each room
@@ -45,7 +45,7 @@ def _measured(path: Path, rate: int) -> RoomSource:
     """A file's response, or one of a folder's picked at random."""
     if not path.exists():
         raise AsrkitError(f"the room {path} does not exist. Give {SIMULATED}, a file or a folder.")
-    if not (files := _files(path.absolute() if is_remote() else path)):
+    if not (files := _files(path.absolute())):
         raise AsrkitError(f"the room folder {path} has no audio files. Check the path.")
     load = Cached(partial(_read_response, rate=rate), _CACHED_RESPONSES)
     return lambda rng: load(files[rng.integers(len(files))])

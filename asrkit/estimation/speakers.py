@@ -9,7 +9,7 @@ from asrkit.acoustic.model import Model
 from asrkit.acoustic.transforms import Transform
 from asrkit.arrays import Array, split_at
 from asrkit.estimation.corpus import Corpus, Timing
-from asrkit.parallel import ordered_map
+from asrkit.parallel import Workers, ordered_map
 from asrkit.search.recognition import Aligner
 
 # Some groups stay as they are, so that the model also serves where there is little to adapt to.
@@ -36,7 +36,7 @@ class Adapted:
         self._maps: list[Array | None] = [None] * len(speakers)
         self._groups = list(map(speakers.groups, range(len(corpus))))
 
-    def readapt(self, model: Model, jobs: int) -> None:
+    def readapt(self, model: Model, workers: Workers) -> None:
         """Estimate every map anew, for a model that has no transforms of its own."""
         aligner = Aligner(model, model.vocabulary)
 
@@ -51,7 +51,7 @@ class Adapted:
                 found.append((frames, current, aligner.align(current, words).states))
             return estimate_map(model, found)
 
-        self._maps = list(ordered_map(estimate, range(len(self._maps)), jobs))
+        self._maps = list(ordered_map(estimate, range(len(self._maps)), workers))
 
     def __len__(self) -> int:
         return len(self._corpus)

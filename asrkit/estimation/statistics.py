@@ -13,7 +13,7 @@ from asrkit.acoustic.model import Model
 from asrkit.arrays import Array, split_at
 from asrkit.estimation.corpus import Corpus
 from asrkit.language.lexicon import SILENCE
-from asrkit.parallel import bundled, ordered_map
+from asrkit.parallel import Workers, bundled, ordered_map
 
 # From a batch's number and its utterances' features to each one's state in each frame.
 Align = Callable[[int, list[Array]], Iterable[Array]]
@@ -37,7 +37,7 @@ class Statistics:
 
 
 def run_pass(
-    model: Model, corpus: Corpus, align: Align | None, alignments: IO[bytes], jobs: int
+    model: Model, corpus: Corpus, align: Align | None, alignments: IO[bytes], workers: Workers
 ) -> Statistics:
     """Accumulate over the corpus. `alignments` is written, or with no `align` read."""
 
@@ -63,7 +63,7 @@ def run_pass(
     batches = ((i, None) for i in range(len(corpus))) if align else stored(corpus, alignments)
     # Statistics are as large as the model, so a worker sums several batches before it answers.
     tasks = bundled(batches, len(corpus))
-    return reduce(Statistics.add, starmap(saving, ordered_map(work, tasks, jobs)))
+    return reduce(Statistics.add, starmap(saving, ordered_map(work, tasks, workers)))
 
 
 def stored(corpus: Corpus, alignments: IO[bytes]) -> Iterator[tuple[int, Array]]:

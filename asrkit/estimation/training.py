@@ -24,7 +24,7 @@ from asrkit.estimation.speakers import Adapted, Speakers
 from asrkit.estimation.statistics import Align, Statistics, run_pass, stored
 from asrkit.estimation.trees import split_by_context, tie_contexts
 from asrkit.language.word_graph import estimate_bigram
-from asrkit.parallel import ordered_map
+from asrkit.parallel import ONE_WORKER, Workers, ordered_map
 from asrkit.search.recognition import Aligner
 
 _STAY_RANGE = (0.05, 0.95)
@@ -85,7 +85,7 @@ def train(
     options: Options,
     *,
     speakers: Speakers | None = None,
-    jobs: int = 1,
+    workers: Workers = ONE_WORKER,
     report: Callable[[Progress], None] = lambda _: None,
     report_lesson: Callable[[int, int], None] = lambda *_: None,
 ) -> Model:
@@ -94,7 +94,7 @@ def train(
     With `speakers`, training is speaker-adaptive.
     """
     with tempfile.TemporaryFile() as alignments:
-        trainer = _Trainer(model, corpus, options, alignments, jobs, report)
+        trainer = _Trainer(model, corpus, options, alignments, workers, report)
         trainer.start(first_alignment)
         if options.project_first:
             trainer.project()
@@ -119,17 +119,17 @@ class _Trainer:
         corpus: Corpus,
         options: Options,
         alignments: IO[bytes],
-        jobs: int,
+        workers: Workers,
         report: Callable[[Progress], None],
     ) -> None:
         self.model, self._corpus, self._options = model, corpus, options
-        self._alignments, self._jobs, self._report = alignments, jobs, report
+        self._alignments, self._workers, self._report = alignments, workers, report
         self.transforms: list[Transform] = []
         self.passes: list[Progress] = []
 
     def start(self, align: Align | None) -> None:
         """Forget the Gaussians, and estimate one for each state."""
-        mean, variance = _moments(self._corpus, self._jobs)
+        mean, variance = _moments(self._corpus, self._workers)
         self._floor = self._options.variance_floor * variance
         mixtures = Mixtures.alike(len(self.model.mixtures), mean, variance)
         self.model = replace(self.model, mixtures=mixtures)
@@ -189,7 +189,7 @@ class _Trainer:
             room = frames / (options.frames_per_gaussian * options.copies)
             mixtures = split(self.model.mixtures, np.minimum(size, room.astype(int)))
             if adapted and step < _ADAPTED_SIZES:
-                adapted.readapt(self.model, self._jobs)
+                adapted.readapt(self.model, self._workers)
             self.model = replace(self.model, mixtures=mixtures)
             for _ in range(options.passes - 1):
                 self._improve(None)
@@ -199,13 +199,13 @@ class _Trainer:
         """Train a network on the last alignment."""
         alignments = partial(stored, self._corpus, self._alignments)
         network = train_state_network(
-            self.model, self._corpus, alignments, jobs=self._jobs, report=report
+            self.model, self._corpus, alignments, jobs=self._workers.jobs, report=report
         )
         self.model = replace(self.model, network=network)
 
     def _improve(self, align: Align | None) -> None:
         model = self.model
-        statistics = run_pass(model, self._corpus, align, self._alignments, self._jobs)
+        statistics = run_pass(model, self._corpus, align, self._alignments, self._workers)
         self._statistics = statistics
         per_frame = statistics.log_likelihood / statistics.occupancy.sum()
         self.passes.append(Progress(len(self.passes) + 1, len(statistics.moments), per_frame))
@@ -233,7 +233,7 @@ class _Trainer:
             frames = np.concatenate([spliced(part, offsets) for part in parts])
             return Scatter.of(frames, model.state_mixture[task[1]], len(model.mixtures))
 
-        parts = ordered_map(scatter, stored(self._corpus, self._alignments), self._jobs)
+        parts = ordered_map(scatter, stored(self._corpus, self._alignments), self._workers)
         return estimate_lda(parts, offsets, self._options.lda)
 
     def _rotation(self) -> Array:
@@ -245,11 +245,11 @@ class _Trainer:
             frames = corpus.features(task[0])[0][::stride]
             return gather(model, frames, frames, task[1][::stride], np.ones(len(frames), "f"))
 
-        parts = ordered_map(evidence, stored(self._corpus, self._alignments), self._jobs)
+        parts = ordered_map(evidence, stored(self._corpus, self._alignments), self._workers)
         return solve(self.model, reduce(Evidence.plus, parts))
 
 
-def _moments(corpus: Corpus, jobs: int) -> tuple[Array, Array]:
+def _moments(corpus: Corpus, workers: Workers) -> tuple[Array, Array]:
     """The mean of all frames, and their variance, which is never zero."""
 
     def sums(batch: int) -> Array:
@@ -259,7 +259,7 @@ def _moments(corpus: Corpus, jobs: int) -> tuple[Array, Array]:
         second = np.einsum("td,td->d", frames, frames, dtype=float)
         return np.array([np.full(len(first), len(frames)), first, second])
 
-    count, first, second = reduce(np.add, ordered_map(sums, range(len(corpus)), jobs))
+    count, first, second = reduce(np.add, ordered_map(sums, range(len(corpus)), workers))
     return first / count, np.maximum(second / count - (first / count) ** 2, _MIN_VARIANCE)
 
 

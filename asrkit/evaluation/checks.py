@@ -55,7 +55,7 @@ class Overlap:
         files = {
             key
             for name, keys in self.noise_files.items()
-            if f"+{name}~" in named or f"+{name}-" in named
+            if any(f"+{name}{end}" in named for end in "~-+")
             for key in keys
         }
         # A file has a negative key for its sound and a positive one for its bytes: count it once.

@@ -20,7 +20,7 @@ _NOTHING = -1  # the token of a node that takes no word
 _SCALE = 1000  # of the costs; passing over @ costs 1, so a tie goes to the words, as in sclite
 
 
-def read_sentences(path: Path, encoding: str | None = None) -> dict[str, str]:
+def read_sentences(path: Path, encoding: str = "utf-8") -> dict[str, str]:
     """Sentences by id, from lines of ``ID WORD ...`` or of ``WORD ... (ID)``."""
     lines = {n: line for n, line in numbered_lines(path, encoding) if not line.startswith(";;")}
     ends = {n: match for n, line in lines.items() if (match := _TRN_LINE.fullmatch(line))}

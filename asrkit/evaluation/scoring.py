@@ -11,7 +11,7 @@ import numpy as np
 
 from asrkit.arrays import Array
 from asrkit.evaluation.edits import count_errors as count_errors
-from asrkit.utterance import Utterance
+from asrkit.utterance import CLEAN, Utterance, condition_name
 
 _RESAMPLES = 1000
 _COUNTS = ("utterances", "undecoded", "words", "substitutions", "deletions", "insertions")
@@ -45,7 +45,7 @@ class Tally:
             return f"only one of them has utterance {min(lone)}"
         if conditions := self._rows.keys() ^ other._rows.keys():
             noise, snr = min(conditions)
-            return f"only one of them has {f'{noise} at {snr} dB' if noise else 'clean speech'}"
+            return f"only one of them has {condition_name(noise, snr) if noise else 'clean speech'}"
         groups = [[condition] for condition in self._rows]
         unequal = (self._by_source(groups) != other._by_source(groups)).any(axis=1)
         for count, what in ((_UTTERANCES, "copies of"), (_WORDS, "references for")):
@@ -72,7 +72,7 @@ class Tally:
         return overall | {
             "noisy": noisy if noises else None,
             "conditions": [
-                {"noise": noise or None, "snr": _snr_value(snr) if noise else None} | result
+                {"noise": noise or None, "snr": _snr_value(snr)} | result
                 for (noise, snr), result in zip(conditions, results, strict=False)
             ],
             "noises": [
@@ -91,13 +91,15 @@ class Tally:
         return totals[[self._sources[source] for source in sorted(self._sources)]]
 
 
-def _snr_value(label: str) -> float | str:
+def _snr_value(label: str) -> float | str | None:
+    if label == CLEAN:
+        return None
     return label if ":" in label else float(label)
 
 
 def _table_order(key: Condition) -> tuple[str, float]:
     noise, snr = key
-    return noise, -float(snr.split(":")[-1]) if noise else -math.inf
+    return noise, -math.inf if snr == CLEAN else -float(snr.split(":")[-1])
 
 
 def _results(counts: Array, baseline: Array | None, seed: int) -> list[Result]:

@@ -116,7 +116,7 @@ def _compared(comparison: Summary, measure: str) -> list[str]:
 def _grid(systems: list[Summary], measure: str) -> TextTable:
     conditions = [c for summary in systems for c in summary["conditions"]]
     found = {c["snr"] for c in conditions if c["noise"]}
-    snrs = sorted(found, key=lambda snr: (1, snr) if isinstance(snr, str) else (0, -snr))
+    snrs = sorted(found, key=_snr_order)
     clean = [(None, None)] if any(c["noise"] is None for c in conditions) else []
     rows = []
     for summary in systems:
@@ -126,15 +126,28 @@ def _grid(systems: list[Summary], measure: str) -> TextTable:
             means = [*means, summary["noisy"] | {"noise": "all noises"}]
             for snr in snrs:
                 cells["all noises", snr] = _pooled(
-                    [c for c in summary["conditions"] if c["snr"] == snr]
+                    [c for c in summary["conditions"] if c["noise"] and c["snr"] == snr]
                 )
         for mean in means:
             keys = [*clean, *((mean["noise"], snr) for snr in snrs)]
             rates = [_rate(result, measure) for result in (*map(cells.get, keys), mean)]
             rows.append([system_name(summary), mean["noise"], *rates, _interval(mean, measure)])
     header = ["system", "noise", *["clean"] * len(clean)]
-    header += [f"{snr if isinstance(snr, str) else format(snr, 'g')} dB" for snr in snrs]
+    header += map(_snr_heading, snrs)
     return TextTable("", [*header, "mean in noise", "95 % interval"], rows, 2)
+
+
+def _snr_order(snr: float | str | None) -> tuple[int, float | str]:
+    """A room or channel with no noise comes first, and ranges last."""
+    if snr is None:
+        return 0, 0
+    return (2, snr) if isinstance(snr, str) else (1, -snr)
+
+
+def _snr_heading(snr: float | str | None) -> str:
+    if snr is None:
+        return "no noise"
+    return f"{snr if isinstance(snr, str) else format(snr, 'g')} dB"
 
 
 def _pooled(results: list[Summary]) -> Summary:

@@ -8,8 +8,7 @@ import numpy as np
 
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
-from asrkit.frontend.definitions import speech_features
-from asrkit.frontend.masks import NATS_PER_DB
+from asrkit.frontend.masks import NATS_PER_DB, check_spectra
 
 _OUTER_PAUSE_FRAMES = 40  # before and after the speech together, in a recording that is not trimmed
 _QUIET_SHARE = 0.1  # of the frames, whose mean stands for a pause
@@ -27,8 +26,14 @@ class Features:
     remove_mean: bool = True
     band_floor: float = 0.0  # the share of each band's mean power that is added to all its cells
 
+    def __post_init__(self) -> None:
+        if self.kind not in ("mfcc", "fbank"):
+            raise AsrkitError(f"there is no kind of features {self.kind!r}. Give mfcc or fbank.")
+
     def __call__(self, logmel: Array) -> Array:
         """Features of shape (frames, dims), from (frames, bands)."""
+        check_spectra(logmel)
+        self.dims(logmel.shape[1])
         if self.band_floor:
             power = np.exp(logmel)
             logmel = np.log(power + self.band_floor * power.mean(axis=0))
@@ -46,8 +51,8 @@ class Features:
 
     def settings(self) -> dict[str, Any]:
         """The settings that have an effect."""
-        idle = () if self.kind == "mfcc" else ("cepstra", "lifter")
-        return {name: value for name, value in asdict(self).items() if name not in idle}
+        unused = () if self.kind == "mfcc" else ("cepstra", "lifter")
+        return {name: value for name, value in asdict(self).items() if name not in unused}
 
 
 def mean_frame(logmel: Array) -> Array:
@@ -81,9 +86,11 @@ def frame_levels(features: Array, settings: dict[str, Any]) -> Array:
 @cache
 def _cosine_basis(bands: int, cepstra: int, lifter: int) -> Array:
     """The orthonormal DCT-II with the lifter folded in: (bands, cepstra)."""
+    import python_speech_features  # imports scipy
+
     basis = np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(cepstra)))
     basis /= np.linalg.norm(basis, axis=0)
-    return np.asarray(speech_features().lifter(basis, lifter), np.float32)
+    return np.asarray(python_speech_features.lifter(basis, lifter), np.float32)
 
 
 def with_deltas(static: Array, order: int) -> Array:

@@ -84,9 +84,14 @@ def mix(speech: Array, noise: Array, snrs: list[float]) -> list[tuple[Array, flo
     for snr in snrs:
         mixture = noise * np.float32(math.sqrt(speech_power / noise_power) * 10 ** (-snr / 20))
         mixture += speech
-        gain = headroom_gain(mixture)
-        mixtures.append((mixture if gain == 1 else mixture * np.float32(gain), gain))
+        mixtures.append(within_full_scale(mixture))
     return mixtures
+
+
+def within_full_scale(signal: Array) -> tuple[Array, float]:
+    """A signal, turned down if it would clip, and the gain that it was given."""
+    gain = headroom_gain(signal)
+    return signal if gain == 1 else signal * np.float32(gain), gain
 
 
 def headroom_gain(signal: Array) -> float:

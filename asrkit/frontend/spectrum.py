@@ -9,7 +9,6 @@ import numpy as np
 
 from asrkit.arrays import Array, true_runs
 from asrkit.errors import AsrkitError
-from asrkit.frontend.definitions import speech_features
 
 WINDOWS: dict[str, Callable[[int], Array]] = {
     "hamming": np.hamming,
@@ -39,6 +38,8 @@ class Spectrum:
     fill_silence: bool = True
 
     def __post_init__(self) -> None:
+        if self.window not in WINDOWS:
+            raise AsrkitError(f"there is no window {self.window!r}. Give {' or '.join(WINDOWS)}.")
         object.__setattr__(self, "high_freq", self.high_freq or self.rate / 2)
         object.__setattr__(self, "fft_size", self.fft_size or 1 << (self.width - 1).bit_length())
         if not self.low_freq < self.high_freq <= self.rate / 2:
@@ -71,7 +72,9 @@ class Spectrum:
 @cache
 def mel_weights(spectrum: Spectrum) -> Array:
     """From squared real and imaginary FFT parts, interleaved, to band power: (2 * bins, bands)."""
-    filters = speech_features().get_filterbanks(
+    from python_speech_features import get_filterbanks  # imports scipy
+
+    filters = get_filterbanks(
         spectrum.bands, spectrum.fft_size, spectrum.rate, spectrum.low_freq, spectrum.high_freq
     )
     if not filters.any(axis=1).all():
@@ -100,6 +103,8 @@ def log_mel(audio: Array, spectrum: Spectrum) -> Array:
 
     The last frame is padded with zeros, so any audio gives at least one.
     """
+    if np.ndim(audio) != 1 or not len(audio):
+        raise AsrkitError(f"the audio has the shape {np.shape(audio)}. Give one channel's samples.")
     width, hop = spectrum.width, spectrum.hop
     count = 1 + max(0, math.ceil((len(audio) - width) / hop))
     silences = _digital_silences(audio, hop) if spectrum.fill_silence else []

@@ -40,7 +40,7 @@ class LanguageModel:
         return [g[0] for g in self.probabilities if len(g) == 1 and g[0] not in (BEGIN, END)]
 
 
-def read_arpa(path: Path, encoding: str | None = None) -> LanguageModel:
+def read_arpa(path: Path, encoding: str = "utf-8") -> LanguageModel:
     """Read a model. Spellings of one word are merged, as `Spellings` says."""
     if path.suffix.lower() in _BINARY_SUFFIXES:
         raise AsrkitError(

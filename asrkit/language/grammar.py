@@ -42,7 +42,7 @@ class _Piece(NamedTuple):
     open_rules: dict[str, tuple[int, int]]  # the rules it lies within, with their end nodes
 
 
-def read_grammar(path: Path, encoding: str | None = None) -> WordGraph:
+def read_grammar(path: Path, encoding: str = "utf-8") -> WordGraph:
     """The sentences of a JSGF file's public rules, or of a list with one phrase on each line."""
     text = read_text(path, encoding)
     if is_jsgf(text):

@@ -7,7 +7,7 @@ from asrkit.language.jsgf import Grammar, Reference, parse_grammar
 from asrkit.text import read_text
 
 
-def with_imports(main: Grammar, path: Path, encoding: str | None) -> Grammar:
+def with_imports(main: Grammar, path: Path, encoding: str) -> Grammar:
     """A grammar, read from `path`, with the rules of all that it imports, however indirectly.
 
     Grammar ``a.b`` is the file ``a/b.gram`` beside the main one, or else ``b.gram``.

@@ -97,7 +97,7 @@ def grapheme_lexicon(words: Iterable[str]) -> Lexicon:
     return Lexicon((word, units(key)) for word, key in keys_among(map(bare, words)).items())
 
 
-def read_lexicon(path: Path, encoding: str | None = None) -> Lexicon:
+def read_lexicon(path: Path, encoding: str = "utf-8") -> Lexicon:
     """Read lines of ``WORD [OUTPUT] PROBABILITY PHONE ...``, of which the middle two are optional.
 
     A variant repeats the word, bare or as ``WORD(2)``.

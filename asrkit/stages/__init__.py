@@ -1,1 +1,1 @@
-"""What the stages do to utterances, whether they come from an archive or straight from files."""
+"""A module for each command that turns utterances into utterances. `common` has what they share."""

@@ -1,0 +1,1 @@
+"""How stages are described, chained and run. Nothing here knows of the command line."""

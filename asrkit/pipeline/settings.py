@@ -1,0 +1,166 @@
+"""A setting, described once: for Python, the command line, the history and a system file."""
+
+import math
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin
+
+from asrkit.archive.schema import MAKERS
+from asrkit.errors import AsrkitError
+
+REQUIRED: Any = ...
+
+
+class SettingError(AsrkitError):
+    """A value that a setting does not take."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What `setting` was told. The rest follows from the field's name and annotation."""
+
+    default: Any
+    help: str
+    between: tuple[float | None, float | None] = (None, None)
+    choices: Collection[str] = ()
+    parse: Callable[[Any], object] | None = None  # raises ValueError for a value that won't do
+    shown: str = ""  # the default in words, where it depends on other things
+    metavar: str | None = None
+    option: str = ""  # its names on the command line, if they are not the field's
+    argument: bool = False  # whether it stands there without a name
+
+
+def setting(default: Any, help: str, **more: Any) -> Any:
+    """A field of an `Operation`. `Setting` lists what else can be said of it."""
+    return field(default=default, metadata={"setting": Setting(default, help, **more)})
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A setting of one operation."""
+
+    name: str
+    annotation: Any
+    setting: Setting
+
+    @property
+    def flag(self) -> str:
+        """Its name on the command line, such as ``--quiet-margin``."""
+        named = self.setting.option.replace("/", " ").split()
+        return named[0] if named else f"--{self.name.replace('_', '-')}"
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it holds any number of values."""
+        return get_origin(self.annotation) is tuple
+
+    @property
+    def types(self) -> tuple[Any, ...]:
+        """What a value may be. A generic class is given without its arguments."""
+        one = get_args(self.annotation)[0] if self.repeats else self.annotation
+        members = get_args(one) if get_origin(one) in (Union, UnionType) else (one,)
+        return tuple(get_origin(member) or member for member in members)
+
+    def checked(self, value: Any) -> Any:
+        """A value as the operation holds it. A lone one will do where several may be given."""
+        if value is REQUIRED:
+            raise SettingError(f"{self.flag} is missing. Give it: {self.setting.help}")
+        if not self.repeats:
+            return self._checked(value)
+        is_several = isinstance(value, Iterable) and not isinstance(value, str)
+        return tuple(map(self._checked, value if is_several else [value]))
+
+    def _checked(self, value: Any) -> Any:
+        setting, types = self.setting, self.types
+        if value is None and NoneType in types:
+            return None
+        if setting.parse:
+            try:
+                setting.parse(value)
+            except ValueError as error:
+                raise SettingError(f"{self.flag}: {error}") from error
+            return value
+        if isinstance(value, str | PathLike) and Path in types:
+            return Path(value) if not setting.choices or value not in setting.choices else value
+        if isinstance(value, PathLike) and str in types:
+            return str(value)
+        if setting.choices:
+            if value not in setting.choices:
+                raise SettingError(
+                    f"{self.name} cannot be {value!r}. {_one_of(value, setting.choices)}"
+                )
+            return value
+        if not isinstance(value, bool):
+            if int in types and isinstance(value, Integral):
+                return self._in_range(int(value))
+            if float in types and isinstance(value, Real):
+                return self._in_range(float(value))
+        if not isinstance(value, types) or (isinstance(value, bool) and bool not in types):
+            wanted = " or ".join(kind.__name__ for kind in types if kind is not NoneType)
+            raise SettingError(f"{self.name} is a {type(value).__name__}. Give a {wanted}.")
+        return value
+
+    def _in_range(self, number: float) -> float:
+        low, high = self.setting.between
+        above, below = low is None or number >= low, high is None or number <= high
+        if not (above and below and math.isfinite(number)):
+            bounds = f"from {low:g} to {high:g}" if high is not None else f"of at least {low}"
+            raise SettingError(f"{self.name} cannot be {number}. Give a finite number {bounds}.")
+        return number
+
+
+def unknown_setting(owner: str, name: str, known: Collection[str]) -> SettingError:
+    """The error for a misspelt name."""
+    return SettingError(f"{owner} has no setting {name}. {_one_of(name, known)}")
+
+
+def _one_of(value: object, known: Collection[str]) -> str:
+    if close := get_close_matches(str(value).lower(), list(known), 1):
+        return f"Did you mean {close[0]}?"
+    return f"Give one of {', '.join(known)}." if known else "It has none."
+
+
+# Settings that several operations share.
+
+
+def skip_bad_setting() -> Any:
+    """Whether a bad utterance is passed by."""
+    return setting(False, "List bad utterances and go on. They count as errors in the score.")
+
+
+def keep_setting() -> Any:
+    """The streams that are not dropped once they are spent."""
+    kept = ", ".join(list(MAKERS)[:8])
+    return setting((), f"Hold a stream for the rest of the chain: {kept}.", metavar="STREAM")
+
+
+def seed_setting() -> Any:
+    """What random draws depend on, besides ids."""
+    return setting(0, "Seed of the random draws.", between=(0, None))
+
+
+def mismatch_setting() -> Any:
+    """Whether a trained file may be used on another front end than its own."""
+    return setting(False, "Accept data that was enhanced otherwise than the training data.")
+
+
+def encoding_setting() -> Any:
+    """That of the text files which other settings name."""
+    return setting(
+        "utf-8",
+        "The encoding of the text files, such as cp1252, gbk or utf-16.",
+        parse=_check_encoding,
+        metavar="NAME",
+    )
+
+
+def _check_encoding(name: str) -> None:
+    try:
+        "a".encode(name)
+    except (LookupError, UnicodeError, TypeError) as error:
+        raise ValueError(f"{name} is no text encoding. Give one like cp1252.") from error

@@ -1,0 +1,1 @@
+"""From archives to scores, pictures, descriptions and files for other tools."""

@@ -1,0 +1,80 @@
+"""Where `score` finds hypotheses and their references: in archives, or in text files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from asrkit.archive.container import Provenance
+from asrkit.archive.reader import Archive
+from asrkit.errors import AsrkitError, some_of
+from asrkit.messages import counted
+from asrkit.pipeline.run import Run
+from asrkit.utterance import USABLE, Utterance
+
+_BATCH_SECONDS = 3600.0  # words take little room
+
+Said = tuple[Utterance, str | None]  # None where it has no hypothesis
+
+
+@dataclass(frozen=True)
+class Hypotheses:
+    """What one system said."""
+
+    name: str
+    said: Iterator[Said]
+    provenance: Provenance
+    phones: bool = False
+    oracle: bool = False
+    rejects: bool = False  # whether the system has a threshold
+
+
+def archived_hypotheses(run: Run, archive: Archive) -> Hypotheses:
+    """The words of an archive from `decode` or `fuse`."""
+    stream = archive.schema.streams[archive.require("words")]
+
+    def said() -> Iterator[Said]:
+        for rows in archive.batches(_BATCH_SECONDS):
+            batch = archive.read(rows, ["words"])
+            run.settle(batch)
+            for utterance in batch:
+                words = utterance.streams.pop("words", None)
+                yield utterance, None if words is None else " ".join(words["label"])
+
+    phones, oracle = stream.content == "phone", stream.front_end.uses_oracle
+    rejects = "command_score" in archive.schema.measures
+    return Hypotheses(archive.name, said(), archive.provenance, phones, oracle, rejects)
+
+
+def listed_hypotheses(
+    run: Run, path: Path, table: dict[str, str], known: dict[str, Utterance]
+) -> Hypotheses:
+    """A file's lines. Text says nothing of sources or noise, so `known` lends them by id."""
+    if not table:
+        raise AsrkitError(f"{path} is empty. Give it lines of ID WORD ...")
+    utterances = [replace(known.get(key) or Utterance(key, key), status=USABLE) for key in table]
+    run.settle(utterances)
+    return Hypotheses(str(path), zip(utterances, table.values(), strict=True), Provenance())
+
+
+def with_references(
+    hypotheses: Hypotheses, references: dict[str, str] | None, *, present_only: bool
+) -> Iterator[tuple[Utterance, str, str | None]]:
+    """Each utterance, its reference and its hypothesis. No reference is silently left over."""
+    unused = set(references or ())
+    for utterance, said in hypotheses.said:
+        key = utterance.id if references and utterance.id in references else utterance.source
+        if references is None and utterance.has_text:
+            yield utterance, utterance.text, said
+        elif references and key in references:
+            unused.discard(key)
+            yield utterance, references[key], said
+        else:
+            raise AsrkitError(
+                f"{hypotheses.name}: utterance {utterance.id} has no reference. Give it a line of "
+                "ID WORD ... in --ref, or leave it out, as with `asrkit subset`."
+            )
+    if unused and not present_only:
+        raise AsrkitError(
+            f"{hypotheses.name} has no utterance for {counted(len(unused), 'reference')}: "
+            f"{some_of(sorted(unused))}. Decode them too, or pass --present-only."
+        )

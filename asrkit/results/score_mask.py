@@ -1,0 +1,92 @@
+"""Compare a mask with the oracle's, cell by cell, with no recogniser.
+
+Hits are the share of the oracle's reliable cells that the mask keeps, and false alarms the
+share of its covered cells that the mask keeps too. A soft mask keeps what is 0.5 or more.
+
+Example:
+  asrkit estimate-noise noisy.h5 | asrkit mask | asrkit score-mask --clean test.h5
+"""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from asrkit.archive.container import Provenance
+from asrkit.arrays import Array
+from asrkit.evaluation.tables import render
+from asrkit.pipeline.operation import Reduction, as_function
+from asrkit.pipeline.run import Data, Input, Run
+from asrkit.pipeline.settings import REQUIRED, setting, skip_bad_setting
+from asrkit.stages.common.oracle import Oracle, threshold_setting
+from asrkit.utterance import Utterance
+
+_RATES = {
+    "hits": "hits %",
+    "false_alarms": "false alarms %",
+    "hits_minus_false_alarms": "difference",
+    "accuracy": "accuracy %",
+}
+
+
+class MaskScores(dict[str, Any]):
+    """The rates in all, and under "conditions" those of each. Printed, it is a table."""
+
+    def __repr__(self) -> str:
+        rows = [
+            [name, *("-" if rates[key] is None else f"{rates[key]:.1f}" for key in _RATES)]
+            for name, rates in (*self["conditions"].items(), ("all", self))
+        ]
+        title = "condition" + "".join(f" ({x})" for x in ("synthetic", "oracle") if self[x])
+        return render([title, *_RATES.values()], rows)
+
+
+class ScoreMask(Reduction[MaskScores], command="score-mask"):
+    """Count a mask's hits and false alarms against the oracle's."""
+
+    is_binary = False
+
+    clean: Data = setting(REQUIRED, "The archive that `add-noise` was given.")
+    threshold: float = threshold_setting()
+    json: bool = setting(False, "Write an object.")
+    skip_bad: bool = skip_bad_setting()
+
+    def result(self, run: Run, *inputs: Input) -> MaskScores:
+        flow = run.flow(*inputs)
+        mask = flow.stream("mask")
+        oracle = Oracle(run.archive(self.clean), flow.stream("logmel"), self.threshold)
+
+        def compare(utterance: Utterance) -> tuple[str, Array]:
+            pairs = 2 * (oracle(utterance) > 0) + (utterance.streams["mask"] >= 0.5)
+            return utterance.condition, np.bincount(pairs.ravel(), minlength=4).reshape(2, 2)
+
+        # By condition: cells by the oracle's answer, and then by the mask's.
+        counts: dict[str, Array] = defaultdict(lambda: np.zeros((2, 2), int))
+        with run.gather(flow, ["mask", "logmel"], compare, skip_bad=self.skip_bad) as found:
+            for batch in found:
+                for condition, cells in batch:
+                    counts[condition] += cells
+        run.counts.require_some()
+        return MaskScores(
+            synthetic=flow.provenance.synthetic,
+            oracle=mask.front_end.uses_oracle,
+            **_rates(np.sum(list(counts.values()), axis=0)),
+            conditions={condition: _rates(cells) for condition, cells in counts.items()},
+        )
+
+    def write(self, run: Run, *inputs: Input) -> None:
+        scores = self.result(run, *inputs)
+        run.write_text([json.dumps(scores, indent=2) if self.json else repr(scores), "\n"])
+        run.finish(Provenance(synthetic=scores["synthetic"]))
+
+
+score_mask = as_function("score_mask", ScoreMask)
+
+
+def _rates(cells: Array) -> dict[str, Any]:
+    """In per cent; None where the oracle has no cell of the kind."""
+    false_alarms, hits = (float(100 * row[1] / row.sum()) if row.any() else None for row in cells)
+    difference = None if hits is None or false_alarms is None else hits - false_alarms
+    rates = hits, false_alarms, difference, float(100 * cells.trace() / cells.sum())
+    return dict(zip(_RATES, rates, strict=True)) | {"cells": int(cells.sum())}

@@ -1,0 +1,189 @@
+"""A user's own numpy function as a stage: from Python, or from a file that --function names."""
+
+import hashlib
+import inspect
+import marshal
+import runpy
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from asrkit.archive.frontend import Settings
+from asrkit.archive.schema import Stream
+from asrkit.arrays import Array
+from asrkit.errors import AsrkitError
+from asrkit.pipeline.flow import Flow
+from asrkit.pipeline.run import Run
+from asrkit.pipeline.settings import REQUIRED, setting
+from asrkit.pipeline.stage import Step, each
+from asrkit.stages.common.spectra import RECORDED, SPECTRA, SpectralTransform
+from asrkit.utterance import Utterance
+
+_MAX_LOG_POWER = 80.0  # its exponential still fits a float32
+_LOG_POWERS = ("natural logs of power", -_MAX_LOG_POWER, _MAX_LOG_POWER)
+_RANGES = dict.fromkeys(SPECTRA, _LOG_POWERS) | {"mask": ("reliabilities", 0.0, 1.0)}
+_FINITE = ("finite numbers", -1e30, 1e30)
+
+
+class _UserCode(SpectralTransform):
+    """Nothing in a data file ever leads here."""
+
+    def packed(self) -> Self:
+        raise AsrkitError(
+            f"`{self.command} --function` needs more than a recording, and a system never runs "
+            "code. Use the stages in a pipe instead."
+        )
+
+
+class Function(_UserCode):
+    """A function on arrays as a stage. `asrkit.stage` makes one."""
+
+    command = "function"
+
+    function: Callable[..., Any] = setting(REQUIRED, "Takes an utterance's arrays, and gives one.")
+    takes: tuple[str, ...] = setting(REQUIRED, "The streams that it is given.")
+    gives: str = setting(REQUIRED, "The stream that it returns.")
+    columns: int | None = setting(None, "Of the result; 0 for a vector.", between=(0, None))
+
+    def prepared(self, run: Run, upstream: Flow) -> Flow:
+        return super().prepared(run, upstream) if "logmel" in self.takes else upstream
+
+    def step(self, run: Run, upstream: Flow) -> Step:
+        if not (self.takes and self.gives.isidentifier()):
+            raise AsrkitError("a stage reads and writes streams. Name them, such as logmel.")
+        *_, last = map(upstream.stream, self.takes)
+        if not last.rate:
+            raise AsrkitError(f"{self.takes[-1]} is a table. Read a signal or frames last.")
+        name = getattr(self.function, "__name__", type(self.function).__name__)
+        code = getattr(self.function, "__code__", None)
+        body = marshal.dumps((code.co_code, code.co_names, _constants(code)), 2) if code else b""
+        written = replace(last, dtype=np.dtype("f4")).enhanced(self.gives, _record(name, body))
+        if self.columns is not None:
+            written = replace(written, shape=(self.columns,) if self.columns else ())
+        step = _step(self.function, name, self.takes, self.gives, written, upstream)
+        return replace(step, spends=RECORDED + SPECTRA if self.gives == "features" else ())
+
+
+def stage(
+    function: Callable[..., Any] | None = None,
+    *,
+    writes: str,
+    reads: Sequence[str] | str | None = None,
+    columns: int | None = None,
+) -> Any:
+    """Make a stage of a function on arrays, or decorate one.
+
+    It is given the streams in `reads`, by default those that its parameters are named for. It
+    returns the stream `writes`, with the shape of the last one read, or as many rows of `columns`.
+    """
+    if function is None:
+        return partial(stage, writes=writes, reads=reads, columns=columns)
+    if reads is None:
+        parameters = inspect.signature(function).parameters.values()
+        reads = [x.name for x in parameters if x.default is inspect.Parameter.empty]
+    return Function(function, (reads,) if isinstance(reads, str) else tuple(reads), writes, columns)
+
+
+class FileFunction(_UserCode):
+    """A function in a Python file, in place of a command's method. It may go without all of `reads`
+    but the log-mel, and is then given None.
+    """
+
+    implied_by = "function"
+
+    function: str = setting(
+        REQUIRED,
+        "Your own method, on arrays of (frames, bands): see docs/own-methods.md.",
+        metavar="FILE.py:NAME",
+    )
+
+    def step(self, run: Run, upstream: Flow) -> Step:
+        file, _, name = self.function.rpartition(":")
+        if not (file and (path := Path(file)).is_file()):
+            raise AsrkitError(
+                f"--function {self.function} names no file. Write it as FILE.py:NAME."
+            )
+        run.protect([path])
+        # What the user's code prints must not end up in an archive on standard output.
+        run.enter_context(redirect_stdout(_Diverted(sys.stdout)))
+        sys.path.insert(0, str(path.resolve().parent))  # as for any script
+        if not callable(function := _guarded(runpy.run_path, self.function, file, file).get(name)):
+            raise AsrkitError(f"{file} defines no function {name}. Check the name.")
+        last = upstream.stream(*reversed(self.reads))
+        written = last.enhanced(self.command, _record(name, path.read_bytes()))
+        return _step(function, self.function, self.reads, self.writes, written, upstream)
+
+
+def _constants(code: Any) -> tuple[Any, ...]:
+    """Without the inner functions, whose code names the notebook cell that it came from."""
+    return tuple(value for value in code.co_consts if not inspect.iscode(value))
+
+
+def _record(name: str, code: bytes) -> Settings:
+    digest = hashlib.blake2b(code, digest_size=4).hexdigest()
+    return {"method": "function", "function": f"{name}@{digest}"}
+
+
+def _step(
+    function: Callable[..., Any],
+    name: str,
+    reads: Sequence[str],
+    writes: str,
+    written: Stream,
+    upstream: Flow,
+) -> Step:
+    present = [stream for stream in reads if stream in upstream.schema.streams]
+    file = getattr(getattr(function, "__code__", None), "co_filename", "")
+
+    def apply(utterance: Utterance) -> None:
+        streams = utterance.streams
+        given = (streams[stream].copy() if stream in present else None for stream in reads)
+        result = _guarded(function, name, file, *given)
+        shape = len(streams[present[-1]]), *written.shape
+        streams[writes] = _checked(result, name, shape, *_RANGES.get(writes, _FINITE))
+
+    # It may keep state between calls, or use a GPU or threads that a fork would lose.
+    return Step(each(apply), present, {writes: written}, may_fork=False)
+
+
+def _guarded(function: Callable[..., Any], name: str, file: str, *arguments: object) -> Any:
+    try:
+        return function(*arguments)
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if Path(frame.filename) == Path(file)]
+        where = f"{file}, line {lines[-1]}" if lines else name
+        raise AsrkitError(f"{where}: {type(error).__name__}: {error}. Mend it.") from error
+
+
+def _checked(
+    result: object, name: str, shape: tuple[int, ...], meaning: str, low: float, high: float
+) -> Array:
+    if not (isinstance(result, np.ndarray) and result.dtype.kind in "biuf"):
+        found = getattr(result, "dtype", type(result).__name__)
+        raise AsrkitError(f"{name} returned {found}. Return an array of real numbers.")
+    if result.shape != shape:
+        raise AsrkitError(f"{name} returned the shape {result.shape}. Return {shape}.")
+    if not (result.min() >= low and result.max() <= high):
+        raise AsrkitError(
+            f"{name} returned values from {result.min():g} to {result.max():g}. Return "
+            f"{meaning}, {low:g} to {high:g}."
+        )
+    return np.array(result, np.float32)
+
+
+class _Diverted:
+    """Sends text to standard error, and leaves the bytes of standard output where they were."""
+
+    def __init__(self, stdout: Any) -> None:
+        self.buffer = stdout.buffer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.stderr, name)

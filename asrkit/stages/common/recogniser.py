@@ -1,0 +1,64 @@
+"""From an utterance's features to its words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from asrkit.acoustic.model import MAX_FEATURE
+from asrkit.archive.schema import Stream
+from asrkit.arrays import Array
+from asrkit.search.recognition import Decoder
+from asrkit.search.rejection import command_score
+from asrkit.stages.common.tables import sentence_table, word_table
+from asrkit.utterance import Utterance
+
+ADAPTATION_SECONDS = 120.0  # more speech than this tells no more of a speaker
+
+
+@dataclass(frozen=True)
+class Recogniser:
+    """A decoder with `decode`'s other settings. None stands for the model's own."""
+
+    decoder: Decoder
+    features: Stream
+    nbest: int = 1
+    adapt: int | None = None
+    reject: bool = True
+
+    @property
+    def passes(self) -> int:
+        """Rounds of adaptation."""
+        return self.decoder.model.decoding.adaptation_passes if self.adapt is None else self.adapt
+
+    @property
+    def threshold(self) -> float | None:
+        """The least `command_score` that is accepted; None if nothing is rejected."""
+        applies = self.reject and self.decoder.task != "phones"
+        return self.decoder.model.decoding.rejection_threshold if applies else None
+
+    def adaptation(self, utterances: Iterable[Array]) -> Array | None:
+        """The map for one speaker in one condition, from the first of their features."""
+        sample, room = [], int(ADAPTATION_SECONDS * self.features.rate)
+        for frames in utterances if self.passes else ():
+            # Bad features are reported with their own utterance, and must not spoil the map.
+            if room > 0 and len(frames) and np.abs(frames).max() < MAX_FEATURE:
+                sample.append(frames[:room])
+                room -= len(frames)
+        return self.decoder.adapt(sample, self.passes) if sample else None
+
+    def __call__(self, utterance: Utterance, adaptation: Array | None) -> None:
+        """Add the words and the N-best list, unless it is too short for any sentence."""
+        frames = utterance.streams["features"]
+        if not (path := self.decoder.decode(frames, adaptation)):
+            utterance.remark("it is too short for any sentence, and counts as errors")
+            return
+        words = word_table(path, self.features, path.confidences())
+        best = {tuple(words["label"]): path.score}
+        if self.nbest > 1:  # the path's own sentence stays first, should another tie with it
+            best |= self.decoder.trellis(frames, None, adaptation).best(self.nbest)
+        if self.threshold is not None:
+            score = utterance.measures["command_score"] = command_score(path, frames, adaptation)
+            words = words if score >= self.threshold else words[:0]
+        utterance.streams["words"] = words
+        utterance.streams["nbest"] = sentence_table(best)[: self.nbest]

@@ -1,0 +1,77 @@
+"""Cutting transcripts into the words of a lexicon, and checking them before any long work."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from asrkit.archive.reader import Archive
+from asrkit.errors import AsrkitError, some_of
+from asrkit.language.lexicon import SILENCE, Lexicon
+from asrkit.messages import counted
+from asrkit.text import phone_word, syllables_of, word_key, words_of
+from asrkit.utterance import Utterance
+
+
+def phone_words(text: str) -> list[str]:
+    """Each label of a phone transcript as a word. Our own pauses are allowed anywhere already."""
+    return [phone_word(label) for label in text.split() if label != SILENCE]
+
+
+def count_words(archive: Archive, split: Callable[[str], list[str]]) -> Counter[str]:
+    """How often each word occurs in the transcripts, in order of first use."""
+    return Counter(word for u in archive.utterances() if not u.skipped for word in split(u.text))
+
+
+class Transcripts:
+    """An archive's transcripts, to be said with a lexicon; with None, any word will do."""
+
+    def __init__(self, lexicon: Lexicon | None, lexicon_name: str, remedy: str) -> None:
+        self._lexicon, self._lexicon_name, self._remedy = lexicon, lexicon_name, remedy
+        self.are_phones = lexicon is not None and lexicon.of_phones
+
+    def split(self, text: str) -> list[str]:
+        """A transcript's words, known or not. Unspaced text is cut up if that makes it known."""
+        if self.are_phones:
+            return phone_words(text)
+        words = []
+        for word in words_of(text):
+            parts = syllables_of(word) if self._lacks(word) else [word]
+            words += [word] if any(map(self._lacks, parts)) else parts
+        return words
+
+    def vocabulary(self, archive: Archive, *, skip_bad: bool) -> list[str]:
+        """The known words. Unless they are to be skipped, all unknown ones are reported at once."""
+        first_use: dict[str, str] = {}
+        transcribed = False
+        for utterance in archive.utterances():
+            transcribed |= utterance.has_text
+            for word in () if utterance.skipped else self.split(utterance.text):
+                first_use.setdefault(word, utterance.id)
+        if not transcribed:
+            raise AsrkitError(f"{archive.name} has no transcripts. Import it with its text.")
+        missing = [f"{word} (in {first_use[word]})" for word in first_use if self._lacks(word)]
+        if missing and not skip_bad:
+            raise AsrkitError(
+                f"{self._lexicon_name} lacks {counted(len(missing), 'word')}: "
+                f"{some_of(missing, len(missing))}. {self._remedy} "
+                "Or pass --skip-bad to go on without those utterances."
+            )
+        return [word for word in first_use if not self._lacks(word)]
+
+    def keys(self, utterance: Utterance) -> list[str]:
+        """An utterance's words, known or not, in the form in which they are compared."""
+        return list(map(word_key, self._said(utterance)))
+
+    def words(self, utterance: Utterance) -> list[str]:
+        """An utterance's words, all of them known."""
+        words = self._said(utterance)
+        if missing := dict.fromkeys(filter(self._lacks, words)):
+            raise AsrkitError(f"{self._lexicon_name} lacks {some_of(missing)}. {self._remedy}")
+        return words
+
+    def _said(self, utterance: Utterance) -> list[str]:
+        if not utterance.has_text:
+            raise AsrkitError("it has no transcript. Add one.")
+        return self.split(utterance.text)
+
+    def _lacks(self, word: str) -> bool:
+        return self._lexicon is not None and word not in self._lexicon

@@ -1,0 +1,93 @@
+"""Recognise words or phones, with their times and confidences.
+
+By default any training word may follow any other.
+
+Example:
+  asrkit decode test.mfcc.h5 --model am.h5 -o test.hyp.h5
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+from asrkit.acoustic.model import Model
+from asrkit.archive.models import load_model
+from asrkit.archive.trained import Part, Trained
+from asrkit.language.word_graph import WordGraph
+from asrkit.pipeline.flow import Flow
+from asrkit.pipeline.run import Run
+from asrkit.pipeline.settings import setting
+from asrkit.pipeline.stage import Step, Transform, each
+from asrkit.search.recognition import Decoder
+from asrkit.stages.common.adapting import Adaptations
+from asrkit.stages.common.recogniser import Recogniser
+from asrkit.stages.common.searching import (
+    DecodingSettings,
+    features_for,
+    make_decoder,
+    model_setting,
+)
+from asrkit.stages.common.tables import hypothesis_streams
+from asrkit.utterance import Utterance
+
+
+class Decode(Transform, DecodingSettings, command="decode"):
+    """Recognise words with a model, and a grammar or n-grams if given."""
+
+    model: Part[Model] = model_setting()
+    nbest: int = setting(1, "Sentences to list.", between=(1, 1000))
+
+    @cached_property
+    def trained(self) -> Trained[Model]:
+        """The model."""
+        return load_model(self.model)
+
+    @cached_property
+    def _language(self) -> Trained[WordGraph] | None:
+        return self.language(self.trained.content)
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return make_decoder(
+            self.trained,
+            self._language.content if self._language else None,
+            phones=self.phones,
+            penalty=self.word_penalty,
+            lm_weight=self.lm_weight,
+            transition_weight=self.transition_weight,
+            beam=self.beam,
+        )
+
+    def recogniser(self, run: Run, upstream: Flow) -> Recogniser:
+        """What is done to each utterance, once the features have been checked."""
+        decoder = self._decoder
+        features = features_for(upstream, self.trained, allow_mismatch=self.allow_mismatch)
+        return Recogniser(decoder, features, self.nbest, self.adapt, self.reject)
+
+    def prepared(self, run: Run, upstream: Flow) -> Flow:
+        """Adapting to a speaker takes their utterances from wherever they lie."""
+        return Flow.of(run.archive(upstream)) if self.recogniser(run, upstream).passes else upstream
+
+    def step(self, run: Run, upstream: Flow) -> Step:
+        recognise, adaptations = self.recogniser(run, upstream), None
+        if recognise.passes:
+            adaptations = Adaptations(run.archive(upstream), recognise, run.workers)
+
+        def decode(utterance: Utterance) -> None:
+            recognise(utterance, adaptations.of(utterance) if adaptations else None)
+
+        inputs = {"model": self.trained.provenance}
+        if self._language and self._language.content.is_ngram:
+            inputs["lm"] = self._language.provenance
+        of_phones = self.phones or self.trained.content.lexicon.of_phones
+        return Step(
+            each(decode),
+            ["features"],
+            hypothesis_streams(recognise.features, "phone" if of_phones else "word"),
+            spends=["features", "level"],
+            measures=[] if recognise.threshold is None else ["command_score"],
+            inputs=inputs,
+        )
+
+    def packed(self) -> Self:
+        return replace(super().packed(), model=self.trained, grammar=self._language, lm=None)

@@ -1,0 +1,262 @@
+"""Compute MFCC, log-mel, a pretrained encoder's features, or lip features.
+
+MFCC and filterbanks come from the most derived of the restored log-mel, the log-mel and the audio.
+
+Example:
+  asrkit featurize train.h5 --window hann -o train.mfcc.h5
+"""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, asdict, fields, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from asrkit.archive.container import Provenance
+from asrkit.archive.frontend import FrontEnd, Settings
+from asrkit.archive.reader import Archive
+from asrkit.archive.schema import Stream
+from asrkit.archive.trained import Trained, load_trained
+from asrkit.encoder.loading import DEFAULT_ENCODER, load_encoder
+from asrkit.encoder.model import FRAME_RATE as ENCODER_FRAME_RATE
+from asrkit.encoder.model import Encoder
+from asrkit.encoder.spectrum import RATE as ENCODER_RATE
+from asrkit.errors import AsrkitError
+from asrkit.frontend.cepstrum import Features
+from asrkit.frontend.spectrum import WINDOWS, Spectrum
+from asrkit.messages import warn
+from asrkit.pipeline.flow import Flow, Task
+from asrkit.pipeline.run import Run
+from asrkit.pipeline.settings import setting
+from asrkit.pipeline.stage import Step, Transform, each
+from asrkit.stages.common.spectra import RECORDED, SPECTRA, SpectralTransform
+from asrkit.utterance import Batch, Utterance, for_each
+from asrkit.visual import FRAME_RATE
+
+_VIDEO_SECONDS_PER_TASK = 20.0
+_DELTAS = "Orders of derivative."
+
+
+def _spectrum_setting(name: str, help: str, **more: Any) -> Any:
+    """None stands for what the input's log-mel has, or else for the default."""
+    default = getattr(Spectrum, name)
+    return setting(None, help, **{"shown": "yes" if default is True else default} | more)
+
+
+class _Analysis(SpectralTransform):
+    chooser = "kind"
+
+    _: KW_ONLY
+    window: str | None = _spectrum_setting("window", "The taper.", choices=list(WINDOWS))
+    frame_length: float | None = _spectrum_setting("frame_length", "In ms.", between=(1, 500))
+    frame_shift: float | None = _spectrum_setting("frame_shift", "In ms.", between=(1, 500))
+    bands: int | None = _spectrum_setting("bands", "Mel filters.", between=(2, 256))
+    low_freq: float | None = setting(None, "Lower edge, Hz.", between=(0, None), shown="0")
+    high_freq: float | None = setting(
+        None, "Upper edge, Hz.", between=(1, None), shown="half the rate"
+    )
+    fft_size: int | None = setting(
+        None, "In samples.", between=(2, 1 << 18), shown="the least power of two that holds a frame"
+    )
+    preemphasis: float | None = _spectrum_setting("preemphasis", "0 for none.", between=(0, 1))
+    remove_dc: bool | None = _spectrum_setting("remove_dc", "Subtract the audio's mean.")
+    fill_silence: bool | None = _spectrum_setting(
+        "fill_silence", "Raise digital silence to the recording's background level."
+    )
+
+    def spectrum_settings(self) -> Settings:
+        names = {field.name for field in fields(Spectrum)}
+        return {name: value for name, value in self.changed().items() if name in names}
+
+    def source(self, upstream: Flow) -> str:
+        """The stream to start from."""
+        name = upstream.require("restored", "logmel")
+        if name == "logmel" and "mask" in upstream.schema.streams:
+            warn(f"the mask in {upstream.name} is not used: run `reconstruct` first to apply it")
+        return name
+
+
+class _FrameFeatures(_Analysis):
+    _: KW_ONLY
+    deltas: int = setting(Features.deltas, _DELTAS, between=(0, 3))
+    remove_mean: bool = setting(True, "Subtract each utterance's mean frame.")
+    band_floor: float = setting(
+        Features.band_floor,
+        "Add this share of each band's mean power, so that clean pauses resemble noisy ones.",
+        between=(0, 10),
+    )
+
+    def step(self, run: Run, upstream: Flow) -> Step:
+        own = {
+            name: value for name, value in self.own_settings().items() if hasattr(Features, name)
+        }
+        features, source = Features(self.method, **own), self.source(upstream)
+        logmel = upstream.stream(source)
+        written = replace(
+            logmel,
+            front_end=logmel.front_end.analysed(features.settings()),
+            shape=(features.dims(logmel.shape[0]),),
+            derived_from=frozenset(SPECTRA),  # a later enhancement would leave them out of date
+        )
+        return Step(
+            each(lambda u: u.streams.update(features=features(u.streams[source]))),
+            [source],
+            {"features": written},
+            spends=RECORDED + SPECTRA,
+        )
+
+
+class Mfcc(_FrameFeatures, command="featurize", method="mfcc"):
+    """Mel cepstra with deltas."""
+
+    cepstra: int = setting(Features.cepstra, "Coefficients, with c0.", between=(1, None))
+    lifter: int = setting(Features.lifter, "0 for none.", between=(0, None))
+
+
+class Fbank(_FrameFeatures, command="featurize", method="fbank"):
+    """Log-mel with deltas."""
+
+
+class Logmel(_Analysis, command="featurize", method="logmel"):
+    """The plain spectrogram that enhancement starts from."""
+
+    def step(self, run: Run, upstream: Flow) -> Step:
+        source = self.source(upstream)
+        return Step(
+            each(lambda u: u.streams.update(logmel=u.streams[source])),
+            [source],
+            {"logmel": upstream.stream(source)},
+            spends=RECORDED,
+        )
+
+
+class EncoderFeatures(Transform, command="featurize", method="encoder"):
+    """The frames of a pretrained Whisper encoder, at 50 Hz.
+
+    They stand rooms, noise and new voices far better than MFCC do.
+    """
+
+    chooser, implied_by = "kind", "encoder"
+
+    encoder: str | Trained[Any] = setting(
+        DEFAULT_ENCODER,
+        "A Whisper model at huggingface.co, which is downloaded once, or a folder that holds one.",
+        metavar="NAME_OR_FOLDER",
+    )
+    layer: tuple[int, ...] = setting(
+        (), "The layer whose output is taken.", between=(1, 64), shown="two thirds of the way up"
+    )
+
+    @cached_property
+    def _trained(self) -> Trained[Encoder]:
+        if isinstance(self.encoder, Trained):
+            return load_trained(self.encoder, "encoder")
+        encoder = load_encoder(self.encoder, self.layer or None)
+        return Trained(encoder, FrontEnd(), Provenance(), "encoder", self.encoder)
+
+    def files(self) -> Iterator[Path]:
+        return iter([Path(self.encoder)] if isinstance(self.encoder, str) else [])
+
+    def step(self, run: Run, upstream: Flow) -> Step:
+        audio, encoder = upstream.stream("audio"), self._trained.content
+        rate = int(audio.rate)
+        front_end = FrontEnd(
+            {"kind": "encoder", "layer": list(encoder.layers), "encoder": encoder.fingerprint},
+            audio.front_end.enhancement,
+            {"encoder": encoder.name, "rate": min(rate, ENCODER_RATE)},
+        )
+        features = Stream(ENCODER_FRAME_RATE, front_end, (encoder.dims,), np.dtype("f2"))
+
+        def encode(utterance: Utterance) -> None:
+            samples = utterance.streams["audio"]
+            # Rounded as they would be stored, so that a chain gives what a pipe does.
+            blocks = [block.astype(features.dtype) for block in encoder.blocks(samples, rate)]
+            utterance.streams["features"] = np.concatenate(blocks, dtype=np.float32)
+
+        # ONNX Runtime frees the GIL, and threads share one copy of the weights.
+        writes = {"features": features}
+        return Step(each(encode), ["audio"], writes, spends=RECORDED + SPECTRA, may_fork=False)
+
+    def packed(self) -> Self:
+        return replace(super().packed(), encoder=self._trained)
+
+
+class LipFeatures(Transform, command="featurize", method="lips"):
+    """The mouth's shape, from the video.
+
+    A video that is of no use is named, and stops nothing.
+    """
+
+    chooser = "kind"
+
+    lip_features: str = setting(
+        "dct",
+        "150 values of the mouth's 2-D DCT, for LDA; or the second paper's 32, from two profiles.",
+        choices=("dct", "profiles"),
+    )
+    picture: str = setting(
+        "auto",
+        "What the video shows. auto takes a small picture with no face for a mouth.",
+        choices=("auto", "face", "mouth"),
+    )
+    deltas: int = setting(0, _DELTAS, between=(0, 3))
+
+    def prepared(self, run: Run, upstream: Flow) -> Flow:
+        if (archive := upstream.archive) is None:
+            return upstream
+        if "video" not in archive.schema.streams and not any(u.video for u in archive.utterances()):
+            raise AsrkitError(
+                f"{archive.name} has no video. Import video files, or a folder with a video.scp."
+            )
+        return replace(upstream, tasks=partial(_tasks_by_video, archive))
+
+    def step(self, run: Run, upstream: Flow) -> Step:
+        from asrkit.stages.common.watching import watch  # imports scikit-image and PyAV
+        from asrkit.visual.lips import Lips
+
+        lips, inline = Lips(self.lip_features, self.deltas), upstream.schema.streams.get("video")
+        front_end = FrontEnd({"kind": "lips"} | asdict(lips), hints={"picture": self.picture})
+        writes = {
+            "features": Stream(FRAME_RATE, front_end, (lips.dims,)),
+            "confidence": Stream(FRAME_RATE, front_end),
+        }
+
+        def describe(utterance: Utterance) -> None:
+            remark = watch(utterance, lips, self.picture, inline.rate if inline else None)
+            if "features" not in utterance.streams:
+                utterance.pass_over()
+            utterance.remark(remark)
+
+        def process(batch: Batch) -> None:
+            firsts: dict[object, Utterance] = {}  # noisy copies share their video
+            for utterance in (u for u in batch if not u.skipped):
+                if (first := firsts.setdefault(utterance.video_key, utterance)) is utterance:
+                    for_each([utterance], describe)
+                utterance.status = first.status
+                utterance.streams |= {x: first.streams[x] for x in writes if x in first.streams}
+                trust = utterance.streams.get("confidence")
+                utterance.measures["tracking"] = 0.0 if trust is None else float(trust.mean())
+
+        may_read = ["video"] if inline else []
+        return Step(process, (), writes, may_read, RECORDED + SPECTRA, ["tracking"])
+
+
+def lips_like(front_end: FrontEnd) -> LipFeatures:
+    """The stage that gives the features which a front end describes."""
+    settings = {name: value for name, value in front_end.analysis.items() if name != "kind"}
+    return LipFeatures(**settings, picture=front_end.hints.get("picture", "auto"))
+
+
+def _tasks_by_video(archive: Archive, seconds: float) -> Iterator[Task]:
+    """Short ones, since video is slow, that keep copies together, so that it is decoded once."""
+    start, total, watched, last = 0, 0.0, 0.0, None
+    for row, utterance in enumerate(archive.utterances()):
+        if utterance.video_key != last:
+            if watched >= _VIDEO_SECONDS_PER_TASK or total >= seconds:
+                yield Task(row - start, total, range(start, row))
+                start, total, watched = row, 0.0, 0.0
+            watched, last = watched + utterance.seconds, utterance.video_key
+        total += utterance.seconds
+    yield Task(len(archive) - start, total, range(start, len(archive)))

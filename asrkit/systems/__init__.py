@@ -1,0 +1,1 @@
+"""Finished systems: saved pipelines, and putting them to work on recordings."""

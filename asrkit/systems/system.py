@@ -1,0 +1,161 @@
+"""A finished system, from recordings to words in one process."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from asrkit.archive.container import Provenance, open_container
+from asrkit.archive.schema import Schema, audio_stream
+from asrkit.corpus.audio import Sound, as_sound, resample
+from asrkit.corpus.entry import Entry
+from asrkit.corpus.loading import Loader
+from asrkit.errors import AsrkitError
+from asrkit.frontend.pauses import MAX_PIECE, MIN_PAUSE, speech_spans
+from asrkit.parallel import ONE_WORKER, Workers, ordered_map
+from asrkit.pipeline.flow import Flow, Log
+from asrkit.pipeline.run import Run
+from asrkit.pipeline.stage import Pipeline
+from asrkit.stages.decode import Decode
+from asrkit.stages.fuse import Fuse
+from asrkit.systems.files import parts_of, read_system, save_system
+from asrkit.utterance import USABLE, State, Utterance
+
+_ANY_RATE = 16_000  # for a system that does not listen
+
+
+class Word(NamedTuple):
+    """A recognised word. Times are in seconds, and the confidence is from 0 to 1."""
+
+    word: str
+    start: float
+    end: float
+    confidence: float
+
+
+class Piece(NamedTuple):
+    """A recording, or a part of a long one, with its features."""
+
+    start: float  # seconds
+    utterance: Utterance
+
+
+class System:
+    """A pipeline from audio to words, or its file. Load it once; threads may share it.
+
+    A recording of over `split_over` seconds is cut at pauses of `min_pause` seconds or more.
+    """
+
+    def __init__(
+        self,
+        source: Path | str | Pipeline,
+        *,
+        reject: bool = True,
+        split_over: float = MAX_PIECE,
+        min_pause: float = MIN_PAUSE,
+    ) -> None:
+        if isinstance(source, Pipeline):
+            self.pipeline = Pipeline(*(stage.packed() for stage in source))
+            inputs = {name: part.provenance for name, part in parts_of(self.pipeline).items()}
+            self.provenance = Provenance().then("bundle", {"chain": repr(self.pipeline)}, **inputs)
+        else:
+            with open_container(source, "system") as container:
+                self.pipeline, self.provenance = read_system(container), container.provenance
+        *front, last = self.pipeline.stages or [None]
+        if not isinstance(last, Decode | Fuse):
+            raise AsrkitError("a system must end in words. Make `decode` or `fuse` its last stage.")
+        if isinstance(last, Decode) and not reject:
+            last = replace(last, reject=False)
+        self._split_over, self._min_pause = split_over, min_pause
+        trained_on = last.trained.front_end
+        # The sample rate in Hz that audio is brought to; None if the system only reads lips.
+        self.rate: int | None = (trained_on.hints | trained_on.analysis).get("rate")
+        self._watches = isinstance(last, Fuse) or trained_on.analysis.get("kind") == "lips"
+        schema = Schema({"audio": audio_stream(self.rate or _ANY_RATE)})
+        given = Flow(
+            "the front end", schema, Provenance(), 0, lambda _: (), lambda batch, *_: batch, tuple
+        )
+        run = Run(jobs=1)
+        self._front = Pipeline(*front).flow(run, given)
+        self._recognise = last.recogniser(run, self._front)
+
+    def __repr__(self) -> str:
+        return f"System({self.pipeline!r})"
+
+    def __call__(self, audio: ArrayLike, rate: int) -> list[Word]:
+        """The words in samples at `rate` Hz: (samples,), or (samples, channels)."""
+        sound = as_sound(audio, rate)
+        utterance = Utterance("audio", "audio", seconds=len(sound.samples) / rate)
+        return self.words([self.pieces(utterance, sound)])[0]
+
+    def transcribe(self, path: Path | str) -> list[Word]:
+        """The words in an audio or video file."""
+        with Loader(None, all_voices=True) as loader:
+            return self.words([self.pieces(*loader.load(Entry(str(path), Path(path))))])[0]
+
+    def save(self, path: Path | str | None) -> None:
+        """Write it as one file; None means standard output."""
+        save_system(path, self.pipeline, self._front.stream("features").front_end, self.provenance)
+
+    @property
+    def may_fork(self) -> bool:
+        """Whether its stages can be worked on in forked processes."""
+        return self._front.may_fork
+
+    def pieces(
+        self, utterance: Utterance, sound: Sound | None, workers: Workers = ONE_WORKER
+    ) -> list[Piece]:
+        """The features of a recording, as a `Loader` gives it."""
+        watchable = self._watches and utterance.video and utterance.status.state is not State.FAILED
+        if not (watchable or (sound and self.rate)):
+            raise AsrkitError(utterance.status.reason or "the system reads lips. Give it a video.")
+        utterance = replace(utterance, status=USABLE)
+        if not sound:
+            return [self._piece(utterance, 1, slice(0, None))]
+        rate = self.rate or sound.rate
+        pieces: list[Piece] = []
+        voices = sound.voices if self.rate else [sound.samples]
+        for voice in voices:
+            audio = resample(voice, sound.rate, rate)
+            whole = replace(utterance, seconds=len(audio) / rate, streams={"audio": audio})
+            is_cut = whole.seconds > self._split_over or len(voices) > 1
+            spans = speech_spans(audio, rate, self._min_pause) if is_cut else [slice(0, None)]
+            pieces += ordered_map(partial(self._piece, whole, rate), spans, workers.threads)
+        return pieces
+
+    def words(
+        self, recordings: list[list[Piece]], workers: Workers = ONE_WORKER
+    ) -> list[list[Word]]:
+        """The words of some recordings of one speaker, to whom the model may adapt."""
+        pieces = [piece for recording in recordings for piece in recording]
+        featured = (x.utterance.streams for x in pieces)
+        adaptation = self._recognise.adaptation(x["features"] for x in featured if "features" in x)
+
+        def recognise(piece: Piece) -> list[Word]:
+            if "features" in piece.utterance.streams or (self._watches and self.rate):
+                self._recognise(piece.utterance, adaptation)
+            rows = piece.utterance.streams.get("words", np.zeros(0)).tolist()
+            return [Word(w, piece.start + a, piece.start + b, sure) for w, a, b, sure in rows]
+
+        found = iter(list(ordered_map(recognise, pieces, workers.threads)))
+        said = ([word for _ in recording for word in next(found)] for recording in recordings)
+        return [sorted(words, key=lambda word: word.start) for words in said]
+
+    def _piece(self, whole: Utterance, rate: int, span: slice) -> Piece:
+        start = span.start / rate
+        part = replace(whole, streams={}, measures={}, video_start=whole.video_start + start)
+        if "audio" in whole.streams:
+            part.streams["audio"] = whole.streams["audio"][span]
+            part.seconds = len(part.streams["audio"]) / rate
+        (part,) = self._front.make([part], self._front.schema.streams, log := Log())
+        part.remark("; ".join(text for _, text in log.remarks))
+        return Piece(start, part)
+
+
+def is_rejected(piece: Piece) -> bool:
+    """Whether `System.words` found that a piece matches no command."""
+    utterance = piece.utterance
+    return "command_score" in utterance.measures and not len(utterance.streams["words"])

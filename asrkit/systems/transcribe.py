@@ -1,0 +1,170 @@
+"""Print the words of recordings, with a finished system.
+
+It prints ID WORD ... for audio or video files of any rate, or for folders of them. A recording with
+no words, or one that the system rejects, gives its id alone.
+
+Example:
+  asrkit transcribe --system system.h5 one.wav two.wav
+"""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import NamedTuple
+
+from asrkit.corpus.entry import Entry
+from asrkit.corpus.folders import path_id
+from asrkit.corpus.loading import Loader
+from asrkit.corpus.sources import Layout, list_entries
+from asrkit.errors import AsrkitError
+from asrkit.frontend.pauses import MAX_PIECE, MIN_PAUSE
+from asrkit.parallel import ONE_WORKER, Workers, bundled
+from asrkit.pipeline.flow import Log, Task
+from asrkit.pipeline.operation import Operation
+from asrkit.pipeline.run import Input, Run
+from asrkit.pipeline.settings import REQUIRED, setting, skip_bad_setting
+from asrkit.stages.common.searching import reject_setting
+from asrkit.stages.import_ import channel_setting
+from asrkit.systems.system import Piece, System, Word, is_rejected
+from asrkit.utterance import USABLE, Batch, Utterance
+
+
+class _Transcript(NamedTuple):
+    id: str
+    words: list[Word]
+    rejected: int  # pieces of the recording
+    skipped: str
+
+
+class Transcribe(Operation, command="transcribe"):
+    """Write the words of recordings."""
+
+    inputs, is_binary = 0, False
+
+    recordings: tuple[Path | str, ...] = setting(
+        REQUIRED, "Files or folders.", argument=True, metavar="RECORDING..."
+    )
+    system: Path | str = setting(REQUIRED, "From `train` or `bundle`.")
+    json: bool = setting(False, "Write a list, with words' times and confidences.")
+    one_speaker: bool = setting(
+        False, "The recordings are of one speaker in one place: adapt to them all together."
+    )
+    split_over: float = setting(
+        MAX_PIECE,
+        "Cut a recording of more than this many seconds at its pauses.",
+        between=(0, None),
+    )
+    min_pause: float = setting(MIN_PAUSE, "The shortest to cut at, in seconds.", between=(0.1, 60))
+    channel: int | None = channel_setting()
+    reject: bool = reject_setting()
+    skip_bad: bool = skip_bad_setting()
+
+    def write(self, run: Run, *inputs: Input) -> None:
+        paths = tuple(map(Path, self.recordings))
+        if archive := next((path for path in paths if path.suffix == ".h5"), None):
+            raise AsrkitError(
+                f"{archive} is no recording. For an archive, use `featurize | decode`."
+            )
+        entries = _entries(paths)
+        run.protect(entry.path for entry in entries if entry.path)
+        system = System(
+            self.system, reject=self.reject, split_over=self.split_over, min_pause=self.min_pause
+        )
+        run.protect_sources(system.provenance)
+        rejected, records = 0, []
+        # Lines for a person or a program to read come as they are ready.
+        with run.output_file() if run.output else nullcontext(sys.stdout.buffer) as file:
+            for transcript in self._transcripts(run, system, entries):
+                rejected += transcript.rejected
+                if self.json:
+                    records.append(_record(transcript))
+                else:
+                    line = " ".join([transcript.id, *(x.word for x in transcript.words)])
+                    file.write(f"{line}\n".encode())
+                    file.flush()
+            run.counts.require_some()
+            if self.json:
+                file.write(f"{json.dumps(records, ensure_ascii=False, indent=2)}\n".encode())
+                file.flush()
+        run.finish(system.provenance, f"{rejected:,} rejected" if rejected else "")
+
+    def _transcripts(self, run: Run, system: System, entries: list[Entry]) -> Iterator[_Transcript]:
+        inner = run.workers if self.one_speaker or len(entries) == 1 else ONE_WORKER
+        if run.workers.remote:
+            entries = [entry.absolute() for entry in entries]
+
+        def work(task: list[Entry], log: Log) -> tuple[Batch, list[_Transcript]]:
+            batch: Batch = []
+            transcripts = []
+            for group in [task] if self.one_speaker else ([entry] for entry in task):
+                utterances, recordings = zip(
+                    *(self._read(system, x, inner, log) for x in group), strict=True
+                )
+                found = system.words(list(recordings), inner)
+                for utterance, pieces, words in zip(utterances, recordings, found, strict=True):
+                    remarks = dict.fromkeys(piece.utterance.status.reason for piece in pieces)
+                    log.remarks += [(utterance.id, remark) for remark in remarks if remark]
+                    rejected = sum(map(is_rejected, pieces))
+                    transcripts.append(
+                        _Transcript(utterance.id, words, rejected, utterance.skipped)
+                    )
+                batch += utterances
+            return batch, transcripts
+
+        groups = [entries] if self.one_speaker else bundled(entries, len(entries))
+        tasks = (Task(len(group), 0, group) for group in groups)
+        with run.map(work, tasks, len(entries), may_fork=system.may_fork) as results:
+            for transcripts in results:
+                yield from transcripts
+
+    def _read(
+        self, system: System, entry: Entry, workers: Workers, log: Log
+    ) -> tuple[Utterance, list[Piece]]:
+        with Loader(self.channel, all_voices=True) as loader:
+            utterance, sound = loader.load(entry)
+        try:
+            pieces = system.pieces(utterance, sound, workers)
+            utterance.status = USABLE
+        except AsrkitError as error:
+            pieces = []
+            utterance.fail(str(error))
+        if sound and system.rate and sound.rate < system.rate and utterance.is_usable:
+            utterance.remark(
+                f"it is at {sound.rate} Hz and the system at {system.rate} Hz, so expect more "
+                f"errors than from one trained with `import --rate {sound.rate}`"
+            )
+        log.settle([utterance], self.command, skip_bad=self.skip_bad)
+        return utterance, pieces
+
+
+def _entries(paths: tuple[Path, ...]) -> list[Entry]:
+    """In the order given. Where two would share an id, it is their paths that name them."""
+    entries = [
+        entry
+        for path in dict.fromkeys(paths)
+        for entry in (
+            list_entries(path, Layout(folders="ignore")).values()
+            if path.is_dir()
+            else [Entry(path_id(Path(path.name)), path)]
+        )
+    ]
+    for suffixed in (False, True):
+        uses = Counter(entry.id for entry in entries)
+        entries = [
+            entry._replace(id=path_id(entry.path) + (entry.path.suffix if suffixed else ""))
+            if entry.path and uses[entry.id] > 1
+            else entry
+            for entry in entries
+        ]
+    return entries
+
+
+def _record(transcript: _Transcript) -> dict[str, object]:
+    words = transcript.words
+    rounded = [Word(word, *(round(x, 3) for x in numbers))._asdict() for word, *numbers in words]
+    record = {"id": transcript.id, "text": " ".join(x.word for x in words), "words": rounded}
+    faults = {"rejected": transcript.rejected, "skipped": transcript.skipped}
+    return {**record, **{name: value for name, value in faults.items() if value}}

@@ -1,0 +1,1 @@
+"""From utterances and settings to a trained part."""

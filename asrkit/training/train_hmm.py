@@ -1,0 +1,275 @@
+"""Train a model of speech or lips from features and transcripts.
+
+Time labels are optional.
+
+Example:
+  asrkit train-hmm train.mfcc.h5 --lexicon lexicon.txt -o am.h5
+"""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from asrkit.acoustic.model import Decoding, Model
+from asrkit.archive.schema import Stream
+from asrkit.archive.trained import Trained
+from asrkit.arrays import Array, five_taps
+from asrkit.errors import AsrkitError
+from asrkit.estimation.endpointing import Endpointer, movement
+from asrkit.estimation.flat_start import FirstAligner, flat_model
+from asrkit.estimation.training import Options, Progress, train
+from asrkit.frontend.cepstrum import frame_levels
+from asrkit.language.lexicon import Lexicon, read_lexicon
+from asrkit.messages import counted, inform, progress, warn
+from asrkit.pipeline.operation import as_function
+from asrkit.pipeline.run import Data, Input, Run
+from asrkit.pipeline.settings import encoding_setting, setting
+from asrkit.stages.common.transcripts import Transcripts
+from asrkit.training.spelling import choose_lexicon, labels_pauses
+from asrkit.training.timings import Timings, timed_stream
+from asrkit.training.trainer import Trainer
+from asrkit.training.training_data import TrainingData, TrainingSpeakers
+from asrkit.utterance import Utterance
+
+_LIP_LDA = 24
+_SPLICE = (4, 8)  # frames, of sound and of lips
+_ADAPTATION_PASSES = 2
+_LIP_FLOORS = {"frames_per_gaussian": 10, "variance_floor": 0.3}
+_WORD_STATE_SECONDS = (0.03, 0.02)  # of sound, and of lips
+_MAX_UNTIMED_SECONDS = 180  # beyond, an even first alignment drifts too far to recover
+_MAX_STATIC_DIMS = 23  # Kaldi's 13 cepstra or 23 bands; more may have deltas already
+_MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
+
+
+class TrainHmm(Trainer[Model], command="train-hmm"):
+    """Train an acoustic model, or one of lips, on features with transcripts."""
+
+    lexicon: Path | str | Lexicon | None = setting(
+        None, "Lines of WORD PHONE ...; a variant repeats the word, bare or as WORD(2)."
+    )
+    encoding: str = encoding_setting()
+    graphemes: bool = setting(
+        False, "Spell words with their letters.", shown="with no lexicon, if most words are rare"
+    )
+    phones: bool = setting(
+        False, "The transcripts are phone labels.", shown="if they were imported as such"
+    )
+    units: str | None = setting(
+        None,
+        "Phones split by their position in the word, or by their neighbours in it; plain "
+        "monophones as in the first paper; or whole words.",
+        choices=("position", "triphone", "monophone", "word"),
+        shown="position, or word without a lexicon",
+    )
+    leaves: int = setting(
+        0,
+        "The triphones' tied states; 0 for the square root of the number of frames.",
+        between=(0, 100_000),
+    )
+    sat: bool = setting(
+        False, "Train on speakers adapted by fMLLR. `decode` then adapts to new ones too."
+    )
+    network: bool = setting(
+        False, "Also train a small network to score the states. It takes up to a few minutes more."
+    )
+    silence: bool | None = setting(
+        None, "Allow pauses around every word.", shown="yes, unless phone labels mark them"
+    )
+    gaussians: int = setting(Options.gaussians, "Most per state.", between=(1, 256))
+    frames_per_gaussian: int | None = setting(
+        None,
+        "A state gets no more Gaussians than it has this many frames for.",
+        between=(1, None),
+        shown=f"{Options.frames_per_gaussian}, or 10 for lips",
+    )
+    variance_floor: float | None = setting(
+        None,
+        "The least variance, as a share of the whole corpus's.",
+        between=(1e-4, 10),
+        shown=f"{Options.variance_floor}, or 0.3 for lips",
+    )
+    variance_smoothing: float = setting(
+        Options.variance_smoothing,
+        "How many frames' worth of its state's average variance each Gaussian is given.",
+        between=(0, 1e6),
+    )
+    passes: int = setting(Options.passes, "At each mixture size.", between=(1, 100))
+    word_penalty: float | None = setting(
+        None,
+        "Stored for `decode`: the cost of each word, or phone label, in nats.",
+        between=(-1e6, 1e6),
+        shown=f"{Decoding.word_penalty:g}",
+    )
+    alignment: Data | None = setting(
+        None,
+        "Start from this archive's times, from `align` or from imported label files. "
+        "Lips should start from the audio's.",
+    )
+    lda: int | None = setting(
+        None,
+        "Project spliced frames onto this many dimensions, such as 40 for MFCC.",
+        between=(0, 256),
+        shown=f"{_LIP_LDA} for aligned 2-D DCT lips, else 0 for none",
+    )
+    splice: int | None = setting(
+        None,
+        "LDA sees five frames, spread this far to either side.",
+        between=(0, 100),
+        shown=f"{_SPLICE[0]}, or {_SPLICE[1]} for lips",
+    )
+    deltas: int | None = setting(
+        None,
+        "Orders of derivative that the model appends, after any LDA.",
+        between=(0, 3),
+        shown=f"without LDA, 1 for plain lips and 2 for up to {_MAX_STATIC_DIMS} columns "
+        "from Kaldi; else 0",
+    )
+
+    def check(self) -> None:
+        if self.leaves and self.units != "triphone":
+            raise AsrkitError(
+                "only triphones have --leaves. Add --units triphone, or leave it out."
+            )
+
+    def result(self, run: Run, *inputs: Input) -> Trained[Model]:
+        archive = run.archive(*inputs)
+        aligned = None if self.alignment is None else run.archive(self.alignment)
+        inputs_used = {} if aligned is None else {"alignment": aligned.provenance}
+        stream = archive.schema.streams[archive.require("features")]
+        given = self.lexicon
+        if isinstance(given, Path | str):
+            given = None if self.units == "word" else read_lexicon(Path(given), self.encoding)
+        lexicon = choose_lexicon(
+            archive, given, self.units, graphemes=self.graphemes, phones=self.phones
+        )
+        transcripts = Transcripts(lexicon, str(self.lexicon), "Add them, or correct the text.")
+        transcripts.vocabulary(archive, skip_bad=self.skip_bad)
+        if aligned is None and timed_stream(transcripts) in archive.schema.streams:
+            aligned = archive
+        plan = self._plan(stream, lexicon, aligned=aligned is not None)
+        timings = None if aligned is None else Timings(aligned, stream, transcripts)
+
+        data = TrainingData(archive, run, transcripts, timings)
+        data.screen(lambda _, u: _admit(u, transcripts, timings), skip_bad=self.skip_bad)
+        model, aligner = self._flat_start(data, stream, lexicon)
+        plan = replace(plan, copies=data.copies)
+        speakers = TrainingSpeakers(archive, data) if self.sat else None
+        if self.sat and not speakers:
+            warn("no utterance has a speaker, so --sat adapts only in decoding")
+        with progress(self.command, plan.total_passes) as advance:
+
+            def report(step: Progress) -> None:
+                inform(
+                    f"pass {step.number} of {plan.total_passes}: {step.gaussians:,} Gaussians, "
+                    f"log-likelihood {step.log_likelihood:.3f} per frame"
+                )
+                advance(1)
+
+            model = train(
+                model,
+                data,
+                aligner,
+                plan,
+                speakers=speakers,
+                workers=run.workers,
+                report=report,
+                report_lesson=_report_step,
+            )
+        if lexicon and (unusable := len(lexicon) - len(model.lexicon)):
+            warn(f"left out {counted(unusable, 'word')} whose phones are in no training word")
+        decoding = Decoding(adaptation_passes=_ADAPTATION_PASSES if self.sat else 0)
+        if self.word_penalty is not None:
+            task = "phones" if transcripts.are_phones else "words"
+            decoding = decoding.tuned(task, self.word_penalty, decoding.of(task)[1])
+        provenance = run.learned(self.after(archive.provenance, **inputs_used), archive)
+        return Trained(replace(model, decoding=decoding), stream.front_end, provenance)
+
+    def _plan(self, stream: Stream, lexicon: Lexicon | None, *, aligned: bool) -> Options:
+        """The options, with the defaults that depend on the features filled in."""
+        analysis = stream.front_end.analysis
+        is_lips = analysis.get("kind") == "lips"
+        lda, deltas, units = self.lda, self.deltas, self.units
+        if units is None:
+            units = "position" if lexicon and not lexicon.of_phones else "word"
+        if lda is None:
+            lda = _LIP_LDA if aligned and analysis.get("lip_features") == "dct" else 0
+        if deltas is None:
+            deltas = 0 if lda else _missing_deltas(analysis)
+        if is_lips and not aligned:
+            warn("lips train far better from the audio's word times: give --alignment")
+        floors = {x: y for x in _LIP_FLOORS if (y := getattr(self, x)) is not None}
+        settings: dict[str, Any] = _LIP_FLOORS | floors if is_lips else floors
+        return Options(
+            context=units if units in ("position", "triphone") else "",
+            leaves=self.leaves,
+            gaussians=self.gaussians,
+            variance_smoothing=self.variance_smoothing,
+            passes=self.passes,
+            lda=lda,
+            splice=tuple(five_taps(_SPLICE[is_lips] if self.splice is None else self.splice)),
+            deltas=deltas,
+            network=self.network,
+            project_first=is_lips or not lda,
+            **settings,
+        )
+
+    def _flat_start(
+        self, data: TrainingData, stream: Stream, lexicon: Lexicon | None
+    ) -> tuple[Model, FirstAligner]:
+        """The starting point. Dropping utterances may change the words, and so the start."""
+        analysis = stream.front_end.analysis
+        kind = analysis.get("kind")
+        level = movement if kind == "lips" else _guessed_levels
+        if kind in ("mfcc", "fbank"):
+            level = partial(frame_levels, settings=analysis)
+        state_frames = stream.rate * _WORD_STATE_SECONDS[kind == "lips"]
+        endpointer = Endpointer(level, stream.rate)
+        silence = not labels_pauses(lexicon) if self.silence is None else self.silence
+        while True:
+            model = flat_model(
+                data, lexicon, endpointer, silence=silence, state_frames=state_frames
+            )
+            aligner = FirstAligner(model, data, endpointer)
+            if not data.screen(partial(_check_length, aligner, data), skip_bad=self.skip_bad):
+                return model, aligner
+
+
+train_hmm = as_function("train_hmm", TrainHmm)
+
+
+def _check_length(
+    aligner: FirstAligner, data: TrainingData, frames: int, utterance: Utterance
+) -> None:
+    aligner.check(frames, data.split(utterance.text))
+
+
+def _missing_deltas(analysis: dict[str, Any]) -> int:
+    if analysis.get("kind") == "kaldi" and analysis["dims"] <= _MAX_STATIC_DIMS:
+        return 2
+    return 1 if analysis.get("kind") == "lips" and not analysis["deltas"] else 0
+
+
+def _report_step(number: int, total: int) -> None:
+    if number % 100 == 0 or number == total:
+        inform(f"network: training step {number} of {total}")
+
+
+def _admit(utterance: Utterance, transcripts: Transcripts, timings: Timings | None) -> None:
+    """Refuse a bad transcript, and pass over a clip whose sound or picture is of no use."""
+    transcripts.words(utterance)
+    if not timings and utterance.seconds > _MAX_UNTIMED_SECONDS:
+        raise AsrkitError(
+            f"it lasts {utterance.seconds:.0f} s, and training cannot find the words in more than "
+            f"{_MAX_UNTIMED_SECONDS} s. Cut it up with a `segments` file, or give --alignment."
+        )
+    hidden = utterance.measures.get("tracking", 1) < _MIN_TRACKING
+    if hidden or (timings and not timings.check(utterance)):
+        cause = "its mouth is mostly hidden" if hidden else "it could not be aligned"
+        utterance.pass_over(f"it is left out, since {cause}")
+
+
+def _guessed_levels(features: Array) -> Array:
+    """Bands rise and fall together, so their mean is a level; of cepstra, the first is."""
+    mean = features.mean(axis=1)
+    return mean if mean.std() > 0.6 * features.std(axis=0).mean() else features[:, 0]
