@@ -121,7 +121,7 @@ def test_copies_and_threads_give_the_same_features(folder, encoder):
         with ThreadPoolExecutor(4) as pool:
             found = pool.map(copy, clips[::-1], [16000] * 4, timeout=60)
             assert all(map(np.array_equal, found, wanted[::-1]))
-    others = load_encoder(folder, [1, 2]), load_encoder(write_tiny_whisper("other", seed=1))
+    others = load_encoder(folder, [2]), load_encoder(write_tiny_whisper("other", seed=1))
     assert encoder.fingerprint not in [other.fingerprint for other in others]
 
 
@@ -175,7 +175,7 @@ def test_real_encoder_matches_the_reference(speech):
     ) as file:
         names = [name for name in list(file.keys()) if name.startswith("model.encoder.")]
         tensors = {name.removeprefix("model.encoder."): file.get_tensor(name) for name in names}
-    wanted = reference_layers(tensors, mel, 8, 4)[-1]
+    wanted = np.hstack(reference_layers(tensors, mel, 8, 4)[1::2])
     assert distance(load_encoder(int8=False).run(mel), wanted) < 1e-4
     assert distance(encoder.run(mel), wanted) < 0.15
 
@@ -199,4 +199,4 @@ def test_real_encoder_matches_the_publishers(speech):
     with torch.no_grad():
         hidden = theirs(torch.tensor(mel.T[None]), output_hidden_states=True).hidden_states[4][0]
         wanted = torch.nn.functional.layer_norm(hidden, (512,)).numpy()
-    assert distance(load_encoder(int8=False).run(mel), wanted) < 1e-4
+    assert distance(load_encoder(layers=[4], int8=False).run(mel), wanted) < 1e-4

@@ -75,6 +75,7 @@ class Decoding:
     ngram_penalty: float = 0.0
     ngram_weight: float = 14.0
     adaptation_passes: int = 0
+    stride: int = 1  # frames that share one pass of the network
     rejection_threshold: float | None = None  # the least `command_score` that is accepted
 
     def of(self, task: str) -> tuple[float, float]:
@@ -180,7 +181,7 @@ class Model:
         if self.network:
             # The network sees so far that one pass can serve two frames, at little loss. That
             # pays for some of the searches that adaptation adds.
-            stride = 2 if self.decoding.adaptation_passes else 1
+            stride = 2 if self.decoding.adaptation_passes else self.decoding.stride
             start, stop, _ = span.indices(len(observations))
             rows = np.arange(start - start % stride, stop, stride)
             outputs = self.network.perceptron(spliced(observations, self.network.offsets, rows))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -53,19 +54,23 @@ class Scatter:
         sums[:, -1] = np.bincount(labels, minlength=classes)
         return cls(sums, (frames.T @ frames).astype(np.float64))
 
+    def plus(self, other: "Scatter") -> "Scatter":
+        """Of both sets of frames."""
+        return Scatter(self.sums + other.sums, self.products + other.products)
 
-def estimate_lda(parts: Iterable[Scatter], offsets: Array, dims: int) -> Transform:
+
+def estimate_lda(
+    parts: Iterable[Scatter], offsets: Array, dims: int, ridge: float = _RIDGE
+) -> Transform:
     """The `dims` directions of spliced frames that best separate the classes, whitened."""
     from scipy.linalg import eigh
 
-    sums, products = np.zeros((1, 1)), np.zeros((1, 1))
-    for part in parts:
-        sums, products = sums + part.sums, products + part.products
-    sums = sums[sums[:, -1] > 0]
+    scatter = reduce(Scatter.plus, parts)
+    sums, products = scatter.sums[scatter.sums[:, -1] > 0], scatter.products
     counts, total = sums[:, -1:], sums[:, -1].sum()
     means, mean = sums[:, :-1] / counts, sums[:, :-1].sum(axis=0) / total
     between = (means - mean).T @ ((means - mean) * counts) / total
     within = products / total - np.outer(mean, mean) - between
-    within += (_RIDGE * np.trace(within) / len(within) + 1e-6) * np.eye(len(within))
+    within += (ridge * np.trace(within) / len(within) + 1e-6) * np.eye(len(within))
     directions = eigh(between, within)[1][:, ::-1][:, :dims]
     return Transform(offsets, np.vstack([directions, -mean @ directions]).astype(np.float32))

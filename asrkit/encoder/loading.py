@@ -1,6 +1,7 @@
 """Fetching a Whisper model, or finding it in a folder, and reading its encoder."""
 
 import json
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,7 +29,7 @@ def load_encoder(
     """The encoder in a folder, or of a model at huggingface.co, which is downloaded once.
 
     A model's name may end in @REVISION. `layers` are those whose outputs are wanted, counted from
-    1; by default, the one two thirds of the way up.
+    1; by default, those one third and two thirds of the way up, which did best in noise.
     """
     from safetensors import SafetensorError
 
@@ -38,7 +39,7 @@ def load_encoder(
         if config.get("model_type") != "whisper":
             raise AsrkitError(f"{files.name} is not a Whisper model. {_REMEDY}")
         depth = config["encoder_layers"]
-        chosen = tuple(sorted(set(layers or [round(2 * depth / 3)])))
+        chosen = tuple(sorted(set(layers or [math.ceil(depth / 3), math.ceil(2 * depth / 3)])))
         if not 1 <= chosen[0] <= chosen[-1] <= depth:
             raise AsrkitError(f"{files.name} has {depth} layers. Choose from 1 to {depth}.")
         arrays = convert(_Tensors(files), chosen[-1], int8=int8)

@@ -12,13 +12,17 @@ from asrkit.arrays import Array, split_at
 Timing = list[Array]
 
 
-class Corpus(Protocol):
-    """Transcribed utterances in batches that can be read again and again."""
+class Features(Protocol):
+    """Utterances in batches that can be read again and again."""
 
     def __len__(self) -> int: ...
 
     def features(self, batch: int) -> tuple[Array, Array]:
         """The batch's float32 frames end to end, (frames, dims), and its utterances' offsets."""
+
+
+class Corpus(Features, Protocol):
+    """The same, with what was said."""
 
     def transcripts(self, batch: int) -> list[list[str]]:
         """The words of each of the batch's utterances."""
