@@ -18,7 +18,7 @@ from asrkit.archive.container import TEXT, Provenance
 from asrkit.archive.frontend import FrontEnd
 from asrkit.archive.packing import pack
 from asrkit.archive.schema import Schema, Stream, audio_stream
-from asrkit.archive.writer import create_archive
+from asrkit.archive.writer import archive_into
 from asrkit.frontend.denoising import denoise
 from asrkit.frontend.spectrum import Spectrum, log_mel
 from asrkit.utterance import Utterance
@@ -41,7 +41,7 @@ def said(key, text, words, confidences=None):
 def archive_of(*utterances):
     words = Stream(0, FrontEnd(), dtype=WORDS, content="word")
     schema = Schema({"audio": audio_stream(8000), "words": words})
-    with create_archive("said.h5", schema, Provenance()) as writer:
+    with Path("said.h5").open("w+b") as file, archive_into(file, schema, Provenance()) as writer:
         writer.append(pack(list(utterances), schema))
     return Path("said.h5")
 

@@ -122,7 +122,7 @@ class Model:
     @property
     def fingerprint(self) -> str:
         """A short name that tells this model from others."""
-        return fingerprint(self.mixtures.means[:, 0]) + "+" * bool(self.network)
+        return fingerprint(self.mixtures.means[:, 0]) + ("+" if self.network else "")
 
     @cached_property
     def first_state(self) -> Array:

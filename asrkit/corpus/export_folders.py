@@ -1,6 +1,5 @@
 """Folders of exported files: one for each utterance, or a Kaldi data directory."""
 
-import logging
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -11,14 +10,13 @@ from asrkit.corpus.audio import wav_bytes
 from asrkit.corpus.export import text_line
 from asrkit.corpus.kaldi_lists import ORIGINAL_IDS, UNTRANSCRIBED
 from asrkit.errors import some_of
+from asrkit.messages import warn
 from asrkit.utterance import Utterance
 
 MAX_VIDEO_START = 0.05  # seconds; video.scp cannot say that a video starts elsewhere
 _MAX_STEM_BYTES = 200  # file systems allow 255, and a number and a suffix may follow
 _UNSAFE = re.compile(r"^[.-]|[^\w.+~\x80-\U0010ffff-]")
 _BARRED = re.compile(r"</?s>|(?<!\w)#0(?!\w)|[\x00-\x1f\x7f-\x9f]")  # from Kaldi's `text`
-
-_log = logging.getLogger("asrkit")
 
 
 class FileStems:
@@ -104,17 +102,17 @@ class KaldiDirectory:
         """Finish, with every table sorted as Kaldi requires."""
         speakers = {key: speaker for key, (speaker,) in self._tables["utt2spk"].items()}
         if "text" in self._tables and (lacking := sorted(speakers.keys() - self._tables["text"])):
-            _log.warning(
-                "Kaldi needs a line of text for all, so these have an empty one: %s",
-                some_of(lacking),
+            warn(
+                f"Kaldi needs a line of text for all, so these have an empty one: "
+                f"{some_of(lacking)}"
             )
             self._tables["text"] |= {key: [] for key in lacking}
             self._tables[UNTRANSCRIBED] = {key: [] for key in lacking}
         ids = _kaldi_ids(speakers)
         if any(old != new for old, new in ids.items()):
-            _log.warning(
-                "ids gained a prefix, as Kaldi needs them to sort like their speakers: see %s",
-                ORIGINAL_IDS,
+            warn(
+                "ids gained a prefix, as Kaldi needs them to sort like their speakers: see "
+                f"{ORIGINAL_IDS}"
             )
             self._rename(ids)
         for key, (speaker,) in sorted(self._tables["utt2spk"].items()):

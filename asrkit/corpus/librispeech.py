@@ -1,6 +1,5 @@
 """Transcripts and speakers from LibriSpeech's SPEAKER-CHAPTER.trans.txt in each folder."""
 
-import logging
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -9,12 +8,11 @@ from unicodedata import normalize
 
 from asrkit.corpus.entry import Entry
 from asrkit.errors import AsrkitError, some_of
+from asrkit.messages import warn
 from asrkit.scratch import DiskDict
 from asrkit.text import read_table
 
 _NAME = re.compile(r"([^-]+)-[^-]+-[0-9]+")  # speaker, chapter and number
-
-_log = logging.getLogger("asrkit")
 
 
 def with_chapter_texts(entries: Iterable[Entry], encoding: str, *, whole: bool) -> Iterator[Entry]:
@@ -42,4 +40,4 @@ def with_chapter_texts(entries: Iterable[Entry], encoding: str, *, whole: bool) 
             text=None if entry.labels else text, speaker=match[1] if match else "", listing=line[1]
         )
     if whole and (lost := some_of((name for name, is_lost in unused.items() if is_lost), 3)):
-        _log.warning("the .trans.txt files have lines for recordings that are not there: %s", lost)
+        warn(f"the .trans.txt files have lines for recordings that are not there: {lost}")

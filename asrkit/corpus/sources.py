@@ -1,6 +1,5 @@
 """Telling what kind of corpus a path holds, and listing its utterances."""
 
-import logging
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from asrkit.corpus.kaldi_lists import ORIGINAL_IDS, UNTRANSCRIBED
 from asrkit.corpus.librispeech import with_chapter_texts
 from asrkit.corpus.word_folders import with_folder_speakers, with_folder_words
 from asrkit.errors import AsrkitError, some_of
+from asrkit.messages import counted, warn
 from asrkit.scratch import DiskDict
 
 SYNTHETIC_MARKER = "synthetic"  # a file by which an exported folder keeps that label
@@ -28,8 +28,6 @@ _KALDI_TABLES = (
 )
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 FOLDER_MEANINGS = ("words", "speakers", "ignore")
-
-_log = logging.getLogger("asrkit")
 
 
 @dataclass(frozen=True)
@@ -91,10 +89,9 @@ def report_untranscribed(source: Path, entries: DiskDict[Entry]) -> None:
     if not (lacking := sum(1 for _ in ids())):
         return
     if lacking < len(entries):
-        plural = "s" if lacking > 1 else ""
-        _log.warning("no transcript for %d utterance%s: %s", lacking, plural, some_of(ids()))
+        warn(f"no transcript for {counted(lacking, 'utterance')}: {some_of(ids())}")
     else:
-        _log.warning("no transcripts were found; %s", _where_transcripts_go(source))
+        warn(f"no transcripts were found; {_where_transcripts_go(source)}")
 
 
 def _where_transcripts_go(source: Path) -> str:
@@ -118,13 +115,13 @@ def _unsorted(source: Path, layout: Layout) -> Iterable[Entry]:
         raise AsrkitError(f"{source} is a workbook. Save its sheet as CSV in UTF-8, and give that.")
     is_table = suffix in (*spreadsheet.SUFFIXES, ".txt")  # as Excel names tab-delimited text
     is_list = is_table or suffix in (".scp", ".ark", ".fileids", *sphinx.SUFFIXES)
-    for option, idle in {
+    for option, is_unused in {
         "--column": layout.columns and not is_table,
         "--labels": layout.labels and is_list,
         "--folders": layout.folders in ("words", "speakers") and not source.is_dir(),
         "--recordings": layout.recordings and not is_list,
     }.items():
-        if idle:
+        if is_unused:
             raise AsrkitError(f"{option} has no effect on {source}. Leave it out.")
     if is_table:
         return spreadsheet.table_entries(source, layout.recordings, layout.columns, layout.encoding)

@@ -1,6 +1,5 @@
 """Sharing out a corpus so that no recording, and if wanted no speaker, is on two sides."""
 
-import logging
 import re
 import unicodedata
 from collections import Counter
@@ -10,9 +9,8 @@ import numpy as np
 
 from asrkit.errors import AsrkitError
 from asrkit.frontend.mixing import seeded
+from asrkit.messages import warn
 from asrkit.utterance import Utterance
-
-_log = logging.getLogger("asrkit")
 
 
 def assign_sides(
@@ -55,9 +53,7 @@ def assign_sides(
             f"{', or split --by source' if by == 'speaker' else ''}."
         )
     if not has_speakers:
-        _log.warning(
-            "no speakers are known, so the split is by recording, and a voice may be on two sides"
-        )
+        warn("no speakers are known, so the split is by recording, and a voice may be on two sides")
     groups = sorted(sizes)
     groups = [groups[i] for i in seeded(seed, "split").permutation(len(groups))]
     filled = np.cumsum([sizes[group] for group in groups])

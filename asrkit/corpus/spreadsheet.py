@@ -1,7 +1,6 @@
 """Listing the utterances of a CSV or TSV file, as spreadsheets and Common Voice write them."""
 
 import csv
-import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -20,6 +19,7 @@ from asrkit.corpus.headings import (
     with_time_columns,
 )
 from asrkit.errors import AsrkitError
+from asrkit.messages import inform
 from asrkit.scratch import DiskDict
 from asrkit.text import as_id, read_lines
 
@@ -31,15 +31,13 @@ _MAX_TITLE_LINES = 100
 _ROWS_SAMPLED = 100
 _MAX_HEADER = 100_000  # characters; the csv module refuses a cell not much longer
 
-_log = logging.getLogger("asrkit")
-
 
 def table_entries(
     path: Path, recordings: Path | None, named: dict[str, str], encoding: str
 ) -> Iterator[Entry]:
     """An utterance for each row below the headings. `named` gives some columns' headings."""
     table, find, uncut = _Table(path, named, encoding), Finder(recordings), DiskDict[int]()
-    _log.info("the columns of %s are read as %s", path, table.roles())
+    inform(f"the columns of {path} are read as {table.roles()}")
     file_id, taken = _namer((row for _, row in table.rows()), path.parent), DiskDict[None]()
     for number, row in table.rows():
         where, name = f"{path}, line {number}", file_id(row)

@@ -4,7 +4,6 @@ Nothing but names and lengths tells a folder of one word from a folder of one sp
 is assumed here is also reported.
 """
 
-import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -17,6 +16,7 @@ import soundfile
 
 from asrkit.corpus.entry import Entry
 from asrkit.errors import some_of
+from asrkit.messages import inform, warn
 from asrkit.scratch import DiskDict
 from asrkit.text import as_id
 
@@ -32,8 +32,6 @@ _FIELD_BREAK = re.compile(r"[-_\s]+")
 _LONGEST_WORD = 3.0  # seconds, with the silence around it
 _FILES_MEASURED = 25
 
-_log = logging.getLogger("asrkit")
-
 
 def with_folder_words(entries: DiskDict[Entry], *, certain: bool) -> Iterator[Entry]:
     """Give each recording its folder's name as its text, if `certain` or if that looks right."""
@@ -44,15 +42,14 @@ def with_folder_words(entries: DiskDict[Entry], *, certain: bool) -> Iterator[En
         yield from entries.values()
         return
     has_speakers = marked or _names_start_with_speakers(entries)
-    _log.log(
-        logging.INFO if certain or marked else logging.WARNING,
-        "each folder's name is taken for what is said in it (%s)%s%s",
-        some_of(words, 3),
-        ", and each file name's first field for its speaker" if has_speakers else "",
-        "" if certain else "; if that is wrong, pass --folders speakers or --folders ignore",
-    )
+    message = f"each folder's name is taken for what is said in it ({some_of(words, 3)})"
+    if has_speakers:
+        message += ", and each file name's first field for its speaker"
+    if not certain:
+        message += "; if that is wrong, pass --folders speakers or --folders ignore"
+    (inform if certain or marked else warn)(message)
     if others := sorted(name for name in folders if name.startswith("_")):
-        _log.warning("left out %s: a folder whose name starts with _ is no word", some_of(others))
+        warn(f"left out {some_of(others)}: a folder whose name starts with _ is no word")
     for entry in entries.values():
         if _holds_speech(folder := _folder(entry)):
             speaker = _speaker(entry) if has_speakers else ""

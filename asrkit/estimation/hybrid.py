@@ -11,12 +11,12 @@ from asrkit.acoustic.model import Model, StateNetwork
 from asrkit.arrays import Array, spliced
 from asrkit.estimation.corpus import Features
 from asrkit.frontend.mixing import seeded
-from asrkit.frontend.perceptron import LESSON_ROWS, Lesson, Perceptron, train_perceptron
+from asrkit.frontend.perceptron import STEP_ROWS, MakeBatch, Perceptron, train_perceptron
 
-MAX_LESSONS = 600
+MAX_STEPS = 600
 _PAUSE_SHARE = 0.2  # how likely a frame of a pause is to be drawn, beside one of speech
 _HELD_FRAMES = 1_000_000  # in memory at once, to be shuffled
-_LESSONS_PER_LOAD = 200
+_STEPS_PER_LOAD = 200
 _STRETCH = 0.2  # the offsets vary by this share, as if the speech were faster or slower
 
 
@@ -43,21 +43,21 @@ def train_state_network(
     jobs: int,
     report: Callable[[int, int], None],
 ) -> StateNetwork:
-    """From a corpus of observations, and each batch's states. `report` gets lessons and total."""
+    """From a corpus of observations, and each batch's states. `report` gets steps and total."""
     count, offsets = len(model.mixtures), np.array(design.offsets)
     frames = sum(np.bincount(model.state_mixture[s], minlength=count) for _, s in alignments())
     chances = np.ones(count)
     if model.silence is not None:
         chances[model.state_mixture[model.states_of([model.silence])]] = _PAUSE_SHARE
     drawn = frames * chances + 1
-    lessons = min(MAX_LESSONS, 20 + math.ceil(design.epochs * drawn.sum() / LESSON_ROWS))
+    steps = min(MAX_STEPS, 20 + math.ceil(design.epochs * drawn.sum() / STEP_ROWS))
     used = model.mixtures.weights > 0
     centre, means = model.scorer.centre, model.mixtures.means[used]
     scale = (means.var(axis=0) + model.mixtures.variances[used].mean(axis=0)) ** -0.5
 
-    def course() -> Iterator[Lesson]:
-        for number in range(lessons):
-            if not number % _LESSONS_PER_LOAD:
+    def batches() -> Iterator[MakeBatch]:
+        for number in range(steps):
+            if not number % _STEPS_PER_LOAD:
                 held = math.ceil(len(corpus) * _HELD_FRAMES / np.sum(frames))
                 chosen = set(
                     seeded(0, "load", str(number)).permutation(len(corpus))[:held].tolist()
@@ -71,11 +71,11 @@ def train_state_network(
                 del parts
                 labels = model.state_mixture[states]
                 odds = np.cumsum(chances[labels])
-            yield partial(_lesson, design, values, labels, odds, number)
-            report(number + 1, lessons)
+            yield partial(_draw_batch, design, values, labels, odds, number)
+            report(number + 1, steps)
 
     first, *middle, last = train_perceptron(
-        course(), lessons, hidden=design.hidden, classes=count, seed=0, jobs=jobs
+        batches(), steps, hidden=design.hidden, classes=count, seed=0, jobs=jobs
     ).layers
     first[:-1] *= np.tile(scale, len(offsets))[:, None]
     first[-1] -= np.tile(centre, len(offsets)) @ first[:-1]
@@ -84,14 +84,14 @@ def train_state_network(
     return StateNetwork(offsets, Perceptron(layers), design.gaussian_weight)
 
 
-def _lesson(
+def _draw_batch(
     design: NetworkDesign, values: Array, labels: Array, odds: Array, number: int
 ) -> tuple[Array, Array]:
     """Frames drawn by their cumulative `odds`. At an utterance's ends they see its neighbour."""
     rng = seeded(0, str(number))
-    rows = np.searchsorted(odds, rng.random(LESSON_ROWS) * odds[-1])
+    rows = np.searchsorted(odds, rng.random(STEP_ROWS) * odds[-1])
     offsets = np.rint(
-        np.array(design.offsets) * rng.uniform(1 - _STRETCH, 1 + _STRETCH, (LESSON_ROWS, 1))
+        np.array(design.offsets) * rng.uniform(1 - _STRETCH, 1 + _STRETCH, (STEP_ROWS, 1))
     )
     inputs = spliced(values, offsets.astype(int), rows).astype(np.float32)
     inputs += design.input_noise * rng.standard_normal(inputs.shape, np.float32)

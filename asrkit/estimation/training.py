@@ -65,9 +65,10 @@ class Options:
     @property
     def total_passes(self) -> int:
         """How often training updates the model."""
-        projecting = bool(self.lda) * (1 + _ROTATIONS) + bool(self.deltas)
+        projecting = (1 + _ROTATIONS if self.lda else 0) + (1 if self.deltas else 0)
+        tying = 2 if self.context else 0
         growing = self.passes * len(self.mixture_sizes)
-        return 1 + _SINGLE_GAUSSIAN_PASSES + 2 * bool(self.context) + projecting + growing
+        return 1 + _SINGLE_GAUSSIAN_PASSES + tying + projecting + growing
 
 
 class Progress(NamedTuple):
@@ -87,7 +88,7 @@ def train(
     speakers: Speakers | None = None,
     workers: Workers = ONE_WORKER,
     report: Callable[[Progress], None] = lambda _: None,
-    report_lesson: Callable[[int, int], None] = lambda *_: None,
+    report_step: Callable[[int, int], None] = lambda *_: None,
 ) -> Model:
     """Train a `flat_model` on utterances that are all long enough for their transcripts.
 
@@ -105,7 +106,7 @@ def train(
             trainer.project()
         trainer.grow(speakers)
         if options.network:
-            trainer.add_network(report_lesson)
+            trainer.add_network(report_step)
     likelihoods = np.array([step[1:] for step in trainer.passes])
     return replace(trainer.model, transforms=tuple(trainer.transforms), likelihoods=likelihoods)
 

@@ -7,23 +7,23 @@ import numpy as np
 import soxr
 
 from asrkit.arrays import Array
-from asrkit.frontend.invented_noise import invented_noise, varied
 from asrkit.frontend.mixing import NoiseSource, excerpt, power, white_noise
+from asrkit.frontend.synthetic_noise import synthetic_noise, varied
 
 # Draws a clean recording.
 SpeechSource = Callable[[np.random.Generator], Array]
 
-_INVENTED_SHARE, _WHITE_SHARE, _BABBLE_SHARE = 0.3, 0.05, 0.1  # the rest is the given noises
+_SYNTHETIC_SHARE, _WHITE_SHARE, _BABBLE_SHARE = 0.3, 0.05, 0.1  # the rest is the given noises
 _PAUSE_SHARE = 0.3  # of the range of levels in dB, from the quietest up
 _BLOCK_SECONDS, _MARGIN_BLOCKS = 0.01, 3
 
 
 def training_noise(speech: SpeechSource, recorded: Sequence[NoiseSource], rate: int) -> NoiseSource:
-    """Every kind of noise to train on: variations of those given, invented ones, and babble."""
-    invented = partial(invented_noise, rate=rate)
-    given = [partial(varied, draw, rate=rate) for draw in recorded] or [invented]
-    sources: list[NoiseSource] = [invented, white_noise, partial(babble, speech), *given]
-    shares = [_INVENTED_SHARE, _WHITE_SHARE, _BABBLE_SHARE]
+    """Every kind of noise to train on: variations of those given, synthetic ones, and babble."""
+    synthetic = partial(synthetic_noise, rate=rate)
+    given = [partial(varied, draw, rate=rate) for draw in recorded] or [synthetic]
+    sources: list[NoiseSource] = [synthetic, white_noise, partial(babble, speech), *given]
+    shares = [_SYNTHETIC_SHARE, _WHITE_SHARE, _BABBLE_SHARE]
     shares += [(1 - sum(shares)) / len(given)] * len(given)
     return lambda rng, samples: sources[rng.choice(len(sources), p=shares)](rng, samples)
 

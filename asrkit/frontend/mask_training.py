@@ -1,4 +1,4 @@
-"""Training a mask network on clean speech that is mixed with noise anew for every lesson."""
+"""Training a mask network on clean speech that is mixed with noise anew for every step."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,7 +9,7 @@ from asrkit.arrays import Array
 from asrkit.frontend.augmentation import SpeechSource, at_speed, without_outer_pauses
 from asrkit.frontend.learned_mask import MaskNetwork, mask_inputs, mask_targets
 from asrkit.frontend.mixing import NoiseSource, excerpt, mix, power, seeded
-from asrkit.frontend.perceptron import LESSON_ROWS, Lesson, train_perceptron
+from asrkit.frontend.perceptron import STEP_ROWS, MakeBatch, train_perceptron
 from asrkit.frontend.spectrum import Spectrum, log_mel
 
 _USED_SHARE = 0.6  # of a mixture's frames; neighbours teach little more than one of them
@@ -24,29 +24,29 @@ def train_mask(
     spectrum: Spectrum,
     *,
     snrs: tuple[float, float],
-    lessons: int,
+    steps: int,
     hidden: tuple[int, ...],
     seed: int,
     jobs: int,
     advance: Callable[[int], None],
 ) -> MaskNetwork:
-    """Learn from `lessons` of LESSON_ROWS frames, at `snrs` in dB. `advance` counts them."""
+    """Train for `steps` of STEP_ROWS frames, at `snrs` in dB. `advance` counts them."""
 
-    def lesson(number: int) -> tuple[Array, Array]:
+    def make_batch(number: int) -> tuple[Array, Array]:
         rng, parts, frames = seeded(seed, str(number)), [], 0
-        while frames < LESSON_ROWS:
+        while frames < STEP_ROWS:
             parts.append(_examples(speech(rng), noise, snrs, spectrum, rng))
             frames += len(parts[-1][0])
-        order = rng.permutation(frames)[:LESSON_ROWS]
+        order = rng.permutation(frames)[:STEP_ROWS]
         inputs, targets = (np.concatenate(side)[order] for side in zip(*parts, strict=True))
         return inputs, targets
 
-    def course() -> Iterator[Lesson]:
-        for number in range(lessons):
-            yield partial(lesson, number)
+    def batches() -> Iterator[MakeBatch]:
+        for number in range(steps):
+            yield partial(make_batch, number)
             advance(1)
 
-    return MaskNetwork(train_perceptron(course(), lessons, hidden=hidden, seed=seed, jobs=jobs))
+    return MaskNetwork(train_perceptron(batches(), steps, hidden=hidden, seed=seed, jobs=jobs))
 
 
 def _examples(

@@ -13,13 +13,13 @@ import numpy as np
 from asrkit.arrays import Array
 from asrkit.parallel import threads
 
-LESSON_ROWS = 4096
-# Makes that many shuffled examples: float32 inputs, (examples, dims), and their targets.
-Lesson = Callable[[], tuple[Array, Array]]
+STEP_ROWS = 4096
+# Makes a training step's shuffled examples: float32 inputs, (examples, dims), and their targets.
+MakeBatch = Callable[[], tuple[Array, Array]]
 
 _BLOCK_ROWS = 1024
-_BATCH, _RATE = 512, 1.5e-3  # of Adam
-_DECAY = 1e-3  # the share by which the weights shrink in a lesson
+_MINIBATCH, _RATE = 512, 1.5e-3  # of Adam
+_DECAY = 1e-3  # the share by which the weights shrink in a step
 _REPLICAS = 2  # fixed, so that the number of jobs does not change the result
 _MEMORY = 0.15  # the share of training that the running average of the weights remembers
 
@@ -43,7 +43,7 @@ class Perceptron:
 
 
 def train_perceptron(
-    lessons: Iterable[Lesson],
+    batches: Iterable[MakeBatch],
     count: int,
     *,
     hidden: tuple[int, ...],
@@ -51,9 +51,9 @@ def train_perceptron(
     seed: int,
     jobs: int,
 ) -> Perceptron:
-    """Learn from about `count` lessons: by least squares, or the log odds of that many `classes`.
+    """Learn from about `count` batches: by least squares, or the log odds of that many `classes`.
 
-    Copies of the network take a lesson each and are then averaged, which uses two cores better
+    Copies of the network take a batch each and are then averaged, which uses two cores better
     than threads within BLAS do. A running average of the weights stands in for a falling
     learning rate.
     """
@@ -69,25 +69,27 @@ def train_perceptron(
         random_state=seed,
     )
 
-    def study(replica: Any, lesson: Future[tuple[Array, Array]]) -> list[Array]:
-        inputs, targets = lesson.result()
-        replica.batch_size = min(_BATCH, len(inputs))
+    def train_step(replica: Any, batch: Future[tuple[Array, Array]]) -> list[Array]:
+        inputs, targets = batch.result()
+        replica.batch_size = min(_MINIBATCH, len(inputs))
         replica.partial_fit(inputs, targets, **labels)
         return [*replica.coefs_, *replica.intercepts_]
 
     with threads(jobs) as pool:
-        # Lessons are made ahead, by whichever thread would otherwise wait for the average.
-        made = map(pool.submit, lessons)
+        # Batches are made ahead, by whichever thread would otherwise wait for the average.
+        made = map(pool.submit, batches)
         ready = deque(islice(made, 1 + 2 * _REPLICAS))
-        average = [array.copy() for array in pool.submit(study, first, ready.popleft()).result()]
+        average = [
+            array.copy() for array in pool.submit(train_step, first, ready.popleft()).result()
+        ]
         replicas = [deepcopy(first) for _ in range(_REPLICAS)]
         done = 1
         while ready:
-            studies = [pool.submit(study, x, ready.popleft()) for x in replicas[: len(ready)]]
+            steps = [pool.submit(train_step, x, ready.popleft()) for x in replicas[: len(ready)]]
             ready.extend(islice(made, _REPLICAS))
-            done += len(studies)
-            pace = min(1.0, len(studies) / (_MEMORY * min(done, count)))
-            for running, *copies in zip(average, *(x.result() for x in studies), strict=True):
+            done += len(steps)
+            pace = min(1.0, len(steps) / (_MEMORY * min(done, count)))
+            for running, *copies in zip(average, *(x.result() for x in steps), strict=True):
                 running += pace * (_merge(copies) - running)
     depth = len(hidden) + 1
     return Perceptron(tuple(map(np.vstack, zip(average[:depth], average[depth:], strict=True))))

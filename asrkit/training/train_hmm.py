@@ -174,7 +174,7 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
                 speakers=speakers,
                 workers=run.workers,
                 report=report,
-                report_lesson=_report_step,
+                report_step=_report_step,
             )
         if lexicon and (unusable := len(lexicon) - len(model.lexicon)):
             warn(f"left out {counted(unusable, 'word')} whose phones are in no training word")

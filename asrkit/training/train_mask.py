@@ -16,7 +16,7 @@ from asrkit.corpus.noises import noise_files, noise_sources
 from asrkit.frontend import mask_training
 from asrkit.frontend.augmentation import training_noise
 from asrkit.frontend.learned_mask import MaskNetwork
-from asrkit.frontend.perceptron import LESSON_ROWS
+from asrkit.frontend.perceptron import STEP_ROWS
 from asrkit.messages import inform, progress
 from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.operation import as_function
@@ -37,7 +37,7 @@ class TrainMask(Trainer[MaskNetwork], command="train-mask"):
     snr: Snrs = snr_range_setting("-5:23")
     steps: int = setting(
         1200,
-        f"Training steps, each on {LESSON_ROWS:,} newly mixed frames.",
+        f"Training steps, each on {STEP_ROWS:,} newly mixed frames.",
         between=(1, 1_000_000),
         option="--steps --lessons",
     )
@@ -60,7 +60,7 @@ class TrainMask(Trainer[MaskNetwork], command="train-mask"):
                 training_noise(speech, recorded, spectrum.rate),
                 spectrum,
                 snrs=(snr.low, snr.high),
-                lessons=self.steps,
+                steps=self.steps,
                 hidden=(self.width,) * _LAYERS,
                 seed=self.seed,
                 jobs=run.workers.jobs,

@@ -1,4 +1,4 @@
-"""Noises of many made-up kinds, so that training is ready for kinds that it was not given."""
+"""Synthetic noises of many kinds, so that training is ready for kinds that it was not given."""
 
 import numpy as np
 import soxr
@@ -10,7 +10,7 @@ _SPEEDS = (0.6, 1.6)
 _TABLE = 1024  # samples in one period of a tone
 
 
-def invented_noise(rng: np.random.Generator, samples: int, *, rate: int) -> Array:
+def synthetic_noise(rng: np.random.Generator, samples: int, *, rate: int) -> Array:
     """One or two sounds: steady, swelling, knocking or crackling; hiss or a gliding tone."""
     parts = []
     for _ in range(rng.integers(1, 3)):
