@@ -118,7 +118,7 @@ def _pack(model: Model, places: Places, word_arcs: list[list[tuple[int, int, flo
         source[other],
         target[other],
         weight[other],
-        len(model.mixtures),
+        max(len(model.mixtures), int(model.state_mixture.max()) + 1),  # fillers have no Gaussians
     )
 
 
