@@ -175,8 +175,8 @@ lips = $(ASRKIT) featurize $< --kind lips $(LIP_OPTIONS) --skip-bad -o $@
 lip_stamp := $(call settings,lips,$(LIP_OPTIONS))
 .PRECIOUS: $(WORK)/lips/%.h5 $(WORK)/audio/%.hyp.h5 $(WORK)/video/%.hyp.h5
 
-$(WORK)/train.lips.h5: $(WORK)/train.h5 $(lip_stamp)
-	$(lips)
+$(WORK)/train.lips.h5: $(WORK)/train.h5 $(lip_stamp) $(call settings,lip-copies,$(LIP_COPIES))
+	$(lips) $(addprefix --copies ,$(LIP_COPIES))
 
 $(WORK)/lips/%.h5: $(WORK)/data/%.h5 $(lip_stamp)
 	$(lips)

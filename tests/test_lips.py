@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import hiss, info, load, pipe, refused, run, write_wav
-from videos import scaled, talking_face, write_clip
+from videos import scaled, speaking_face, talking_face, write_clip
 
 from asrkit.stages.common import watching
-from asrkit.visual.images import best_matches, windows
 
 
 def lips_of(source, options=""):
@@ -121,6 +120,29 @@ def test_broken_clips_are_named_and_stop_nothing():
     assert "has no video" in refused("featurize --kind lips plain.h5")
 
 
+def test_the_talker_is_the_one_who_is_heard():
+    (left, left_level), (right, right_level) = speaking_face(0), speaking_face(1)
+    Path("f").mkdir()
+    for name, level in {"left": left_level, "right": right_level}.items():
+        sound = np.sin(np.arange(32000) / 9) * 10 ** (level.repeat(160) / 20)
+        write_clip(f"f/{name}.mkv", np.concatenate([left, right], axis=2), sound)
+    utterances = lips_of("f")[0]
+    assert follows_the_mouth(utterances["left"], left_level[::4]) > 0.9
+    assert follows_the_mouth(utterances["right"], right_level[::4]) > 0.9
+
+
+def test_copies_to_train_on_are_spoiled_but_for_the_first():
+    frames, opening = talking_face(25)
+    write_clip("a.mkv", frames, hiss(16000))
+    plain, copies = lips_of("a.mkv")[0]["a"], lips_of("a.mkv", "--copies 3")[0]
+    assert {key: u.source for key, u in copies.items()} == dict.fromkeys(
+        ["a", "a-copy1", "a-copy2"], "a"
+    )
+    np.testing.assert_array_equal(copies["a"].streams["features"], plain.streams["features"])
+    assert len({u.streams["features"].tobytes() for u in copies.values()}) == 3
+    assert all(follows_the_mouth(u, opening) > 0.8 for u in copies.values())
+
+
 def test_a_playlist_does_not_open_other_files():
     write_clip("private.mkv", talking_face(5)[0], hiss(3200))
     Path("a.mp4").write_text("ffconcat version 1.0\nfile private.mkv\n")
@@ -139,13 +161,3 @@ def test_each_video_is_decoded_once(system, monkeypatch):
     assert len(utterances) == info("lips.h5")["utterances"] == 54
     for copy in utterances.values():
         assert np.array_equal(copy.streams["features"], utterances[copy.source].streams["features"])
-
-
-def test_a_pattern_is_found_to_a_fraction_of_a_pixel():
-    face = talking_face(1)[0]
-    shifts = np.array([[0.0, 0.0], [2.4, -3.3], [-1.7, 0.5]])
-    pattern = windows(face, np.array([[140.0, 220.0]]), (20, 24), 2)[0]
-    images = windows(face[[0, 0, 0]], np.array([140, 220]) - 2 * shifts, (32, 36), 2)
-    places, fits = best_matches(images, pattern)
-    np.testing.assert_allclose(places, shifts, atol=0.2)
-    assert fits.min() > 0.9

@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import av
 import numpy as np
+from scipy import ndimage
 from skimage import color, data, transform
 
 MOUTH = (146, 223)  # its row and column in `talking_face`
@@ -20,6 +21,23 @@ def talking_face(frames=50, sway=0.0):
         for t, amount in enumerate(opening)
     ]
     return np.array(pictures, np.uint8), opening
+
+
+def speaking_face(seed, frames=50):
+    """Grey frames whose jaw drops at the pace of syllables, and the sound's level at 100 Hz."""
+    still = (color.rgb2gray(data.astronaut())[:240, 96:352] * 255).astype("f")
+    rng = np.random.default_rng(seed)
+    opening = ndimage.gaussian_filter1d(rng.normal(size=frames), 1.2)
+    opening = (opening - opening.min()) / np.ptp(opening)
+    rows, columns = np.indices(still.shape)
+    below, across = rows - MOUTH[0], columns + 96 - MOUTH[1]
+    jaw = np.clip(below / 3, 0, 1) * np.exp(-((below / 35) ** 4) - (across / 25) ** 4)
+    opened = [
+        ndimage.map_coordinates(still, [rows - drop * jaw, columns], order=1) for drop in (0, 2, 4)
+    ]
+    shares = np.maximum(1 - abs(2 * opening[:, None] - np.arange(3)), 0)
+    level = 20 * np.interp(np.arange(4 * frames) / 4, np.arange(frames), opening) - 40
+    return np.tensordot(shares, opened, 1).round().astype(np.uint8), level
 
 
 def scaled(frames, factor):

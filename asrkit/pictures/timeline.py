@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Polygon
 
 from asrkit.arrays import Array
 from asrkit.frontend.masks import NATS_PER_DB
@@ -27,7 +27,7 @@ class Mouth(NamedTuple):
     frames: Array  # (frames, rows, columns)
     times: Array
     crops: Array
-    boxes: Array  # (frames, 4): top, left, height and width in pixels
+    corners: Array  # (frames, 4, 2): each crop's outline, as columns and rows
 
 
 def timeline(title: str, streams: dict[str, Array], seconds: float, mouth: Mouth | None) -> Figure:
@@ -61,9 +61,8 @@ def timeline(title: str, streams: dict[str, Array], seconds: float, mouth: Mouth
     if mouth:
         chosen = np.linspace(0, len(mouth.times) - 1, 4).astype(int)
         for ax, i in zip(upper[0].subplots(1, len(chosen)), chosen, strict=True):
-            top, left, height, width = mouth.boxes[i]
             ax.imshow(mouth.frames[i], cmap="gray", vmin=0, vmax=255)
-            ax.add_patch(Rectangle((left, top), width, height, fill=False, color="lime"))
+            ax.add_patch(Polygon(mouth.corners[i], fill=False, color="lime"))
             ax.set(title=f"{mouth.times[i]:.2f} s", xticks=[], yticks=[])
     return figure
 

@@ -143,7 +143,8 @@ def _mouth(archive: Archive, utterance: Utterance) -> Mouth | None:
     if not (watched and (utterance.video or "video" in utterance.streams)):
         return None
     from asrkit.stages.common.watching import pictures_of  # imports scikit-image and PyAV
-    from asrkit.visual.lips import find_mouth
+    from asrkit.visual.lips import find_mouths
+    from asrkit.visual.talker import loudness
 
     shown = pictures_of(utterance, streams["video"].rate if "video" in streams else None)
     if not (first := list(takewhile(lambda picture: picture[0] < _VIDEO_SECONDS, shown))):
@@ -151,5 +152,7 @@ def _mouth(archive: Archive, utterance: Utterance) -> Mouth | None:
     times, frames = map(
         np.array, zip(*(x for x in first if x[1].shape == first[0][1].shape), strict=True)
     )
-    track = find_mouth(frames, times, "auto")
-    return Mouth(frames, times, track.crops, track.boxes) if track else None
+    audio = utterance.streams.get("audio")
+    level = None if audio is None else loudness(audio, streams["audio"].rate)
+    (track,) = find_mouths(frames, times, "auto", [level])
+    return Mouth(frames, times, track.crops, track.corners) if track else None

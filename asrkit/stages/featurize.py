@@ -25,14 +25,15 @@ from asrkit.encoder.model import Encoder
 from asrkit.encoder.spectrum import RATE as ENCODER_RATE
 from asrkit.errors import AsrkitError
 from asrkit.frontend.cepstrum import Features
+from asrkit.frontend.mixing import seeded
 from asrkit.frontend.spectrum import WINDOWS, Spectrum
 from asrkit.messages import warn
 from asrkit.pipeline.flow import Flow, Task
-from asrkit.pipeline.run import Run
-from asrkit.pipeline.settings import setting
+from asrkit.pipeline.run import Input, Run
+from asrkit.pipeline.settings import seed_setting, setting
 from asrkit.pipeline.stage import Step, Transform, each
 from asrkit.stages.common.spectra import RECORDED, SPECTRA, SpectralTransform
-from asrkit.utterance import Batch, Utterance, for_each
+from asrkit.utterance import Batch, Utterance
 from asrkit.visual import FRAME_RATE
 
 _VIDEO_SECONDS_PER_TASK = 20.0
@@ -186,15 +187,17 @@ class EncoderFeatures(Transform, command="featurize", method="encoder"):
 class LipFeatures(Transform, command="featurize", method="lips"):
     """The mouth's shape, from the video.
 
-    A video that is of no use is named, and stops nothing.
+    Among several faces, the sound tells who talks. A video that is of no use is named, and stops
+    nothing.
     """
 
     chooser = "kind"
 
     lip_features: str = setting(
-        "dct",
-        "150 values of the mouth's 2-D DCT, for LDA; or the second paper's 32, from two profiles.",
-        choices=("dct", "profiles"),
+        "symmetric",
+        "150 values for LDA, of the lips and jaw whatever the mirror or light, or of the mouth's "
+        "plain 2-D DCT; or the second paper's 32, from two profiles.",
+        choices=("symmetric", "dct", "profiles"),
     )
     picture: str = setting(
         "auto",
@@ -202,6 +205,12 @@ class LipFeatures(Transform, command="featurize", method="lips"):
         choices=("auto", "face", "mouth"),
     )
     deltas: int = setting(0, _DELTAS, between=(0, 3))
+    copies: int = setting(
+        1,
+        "Of each utterance, with the original. The others' crops are spoiled. Train on 3.",
+        between=(1, 100),
+    )
+    seed: int = seed_setting()
 
     def prepared(self, run: Run, upstream: Flow) -> Flow:
         if (archive := upstream.archive) is None:
@@ -214,7 +223,8 @@ class LipFeatures(Transform, command="featurize", method="lips"):
 
     def step(self, run: Run, upstream: Flow) -> Step:
         from asrkit.stages.common.watching import watch  # imports scikit-image and PyAV
-        from asrkit.visual.lips import Lips
+        from asrkit.visual.lips import Copy, Lips
+        from asrkit.visual.talker import loudness
 
         lips, inline = Lips(self.lip_features, self.deltas), upstream.schema.streams.get("video")
         front_end = FrontEnd({"kind": "lips"} | asdict(lips), hints={"picture": self.picture})
@@ -223,24 +233,59 @@ class LipFeatures(Transform, command="featurize", method="lips"):
             "confidence": Stream(FRAME_RATE, front_end),
         }
 
-        def describe(utterance: Utterance) -> None:
-            remark = watch(utterance, lips, self.picture, inline.rate if inline else None)
-            if "features" not in utterance.streams:
-                utterance.pass_over()
-            utterance.remark(remark)
+        audio = upstream.schema.streams.get("audio")
+
+        def copy_of(utterance: Utterance, number: int) -> Copy:
+            samples = utterance.streams.get("audio")
+            level = loudness(samples, audio.rate) if audio and samples is not None else None
+            return Copy(level, seeded(self.seed, utterance.id) if number else None)
+
+        def describe(alike: Batch, copies: list[Copy]) -> None:
+            try:
+                remarks = watch(alike, copies, lips, self.picture, inline.rate if inline else None)
+            except AsrkitError as error:
+                for utterance in alike:
+                    utterance.fail(str(error))
+                return
+            for utterance, remark in zip(alike, remarks, strict=True):
+                if "features" not in utterance.streams:
+                    utterance.pass_over()
+                utterance.remark(remark)
 
         def process(batch: Batch) -> None:
-            firsts: dict[object, Utterance] = {}  # noisy copies share their video
+            batch[:] = [_numbered(u, number) for u in batch for number in range(self.copies)]
+            videos: dict[object, list[int]] = {}  # noisy copies share their video too
+            for i in (i for i, u in enumerate(batch) if not u.skipped):
+                videos.setdefault(batch[i].video_key, []).append(i)
+            for rows in videos.values():
+                describe(
+                    [batch[i] for i in rows], [copy_of(batch[i], i % self.copies) for i in rows]
+                )
             for utterance in (u for u in batch if not u.skipped):
-                if (first := firsts.setdefault(utterance.video_key, utterance)) is utterance:
-                    for_each([utterance], describe)
-                utterance.status = first.status
-                utterance.streams |= {x: first.streams[x] for x in writes if x in first.streams}
                 trust = utterance.streams.get("confidence")
                 utterance.measures["tracking"] = 0.0 if trust is None else float(trust.mean())
 
-        may_read = ["video"] if inline else []
+        may_read = upstream.schema.streams.keys() & {"audio", "video"}
         return Step(process, (), writes, may_read, RECORDED + SPECTRA, ["tracking"])
+
+    def flow(self, run: Run, *inputs: Input) -> Flow:
+        flow, copies = super().flow(run, *inputs), self.copies
+
+        def tasks(seconds: float) -> Iterator[Task]:
+            for count, length, what in flow.tasks(seconds / copies):
+                yield Task(count * copies, length * copies, what)
+
+        return replace(flow, count=flow.count * copies, tasks=tasks)
+
+    def packed(self) -> Self:
+        return replace(super().packed(), copies=1)
+
+
+def _numbered(utterance: Utterance, number: int) -> Utterance:
+    if not number:
+        return utterance
+    streams, measures = dict(utterance.streams), dict(utterance.measures)
+    return replace(utterance, id=f"{utterance.id}-copy{number}", streams=streams, measures=measures)
 
 
 def lips_like(front_end: FrontEnd) -> LipFeatures:

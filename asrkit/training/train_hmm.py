@@ -32,7 +32,7 @@ from asrkit.training.trainer import Trainer
 from asrkit.training.training_data import TrainingData, TrainingSpeakers
 from asrkit.utterance import Utterance
 
-_LIP_LDA = 24
+_LIP_LDA, _LDA_LIPS = 24, ("symmetric", "dct")
 _SPLICE = (4, 8)  # frames, of sound and of lips
 _ADAPTATION_PASSES = 2
 _LIP_FLOORS = {"frames_per_gaussian": 10, "variance_floor": 0.3}
@@ -193,7 +193,7 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
         if units is None:
             units = "position" if lexicon and not lexicon.of_phones else "word"
         if lda is None:
-            lda = _LIP_LDA if aligned and analysis.get("lip_features") == "dct" else 0
+            lda = _LIP_LDA if aligned and analysis.get("lip_features") in _LDA_LIPS else 0
         if deltas is None:
             deltas = 0 if lda else _missing_deltas(analysis)
         if is_lips and not aligned:

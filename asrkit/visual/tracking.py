@@ -1,32 +1,38 @@
-"""Finding the face, and following its mouth from frame to frame.
+"""Following the talker's mouth from frame to frame.
 
 Lengths are in face widths, so that nothing depends on the picture's size. The only templates are
-one drawn from a formula and the clip's own mouth.
+one drawn from a formula and the clip's own face.
 """
 
-import math
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from skimage.data import lbp_frontal_face_cascade_filename
-from skimage.feature import Cascade
 
 from asrkit.arrays import Array
-from asrkit.visual.images import best_matches, windows
+from asrkit.visual.faces import find_faces, steady_poses
+from asrkit.visual.following import Face
+from asrkit.visual.images import best_matches, middle, points, smoothed, symmetrised, windows
+from asrkit.visual.talker import SURELY_TALKING, talking
 
-CROP = (32, 48)  # rows and columns of a mouth crop
+CROP = (56, 48)  # rows and columns of a crop, from the nostrils to under the chin
+MOUTH = np.s_[:, 4:36]  # the part of some crops that is centred on the mouth
 CROP_WIDTH = 0.55  # faces
+TRUSTED = 0.5  # the least confidence of a frame that is used
+_CROP_BELOW_MOUTH = 8  # pixels
 _BLANK_CONTRAST = 2.0  # grey levels of standard deviation
-_DETECTIONS, _DETECTION_TRIES = 3, 7
-# The picture's shorter side, and the least face, in pixels: first for a close-up, then farther off.
-_DETECTION_SIZES = ((144, 40), (360, 32))
-_SIZE_STEP, _SMALLER = 1.1, 0.6
 _MOUTH_BELOW_CENTRE = 0.3
 _PIXELS_PER_FACE = 48  # while matching
 _PATTERN = (22, 24)  # pixels: the nostrils and the mouth
 _PATTERN_ABOVE_MOUTH = 0.06
-_FIND_REACH, _FOLLOW_REACH = 5, 8  # pixels either way
+_FIND_REACH = 5  # pixels either way
+_SIGHTINGS, _FOLLOW_REACH = 2, 2  # detections of a face; pixels that its mouth may stray
+# A head that is left at rest has only these for its size and for its movement.
+_REST_SIGHTINGS, _REST_REACH = 3, 8
+_USUAL_PLACE, _PLACE_REACH = -1.3j, 2  # pixels: the pattern in a straightened face
+_LIPS = np.s_[:, 12:22, 6:18]  # of the pixels around that
+_COVERED, _UNCOVERED = 0.008, 0.02  # the mean step in log brightness there
 _LOST, _FOLLOWED = 0.6, 0.8  # correlations with the clip's own mouth
 _NO_MOUTH, _MOUTH = 0.15, 0.3  # correlations with the drawn one
 _SMOOTHING_SECONDS = 0.03
@@ -37,47 +43,96 @@ class Track(NamedTuple):
 
     crops: Array  # (frames, *CROP) grey levels
     confidence: Array  # (frames,): 1 where the mouth is surely in the crop, 0 where it is not
-    boxes: Array  # (frames, 4): each crop's top, left, height and width in the picture
+    centres: Array  # (frames,): each crop's place in the picture, as column + 1j * row
+    steps: Array  # (frames,): from one of its pixels to the next, likewise
+
+    @property
+    def corners(self) -> Array:
+        """Each crop's outline in the picture: (frames, 4, 2) columns and rows."""
+        corners = points(CROP)[[0, 0, -1, -1], [0, -1, -1, 0]]
+        outline = self.centres[:, None] + self.steps[:, None] * corners
+        return np.stack([outline.real, outline.imag], axis=2)
 
 
-def track_mouth(frames: Array, times: Array) -> Track | None:
-    """Follow the mouth through a few seconds of (frames, rows, columns); None with no face."""
+def track_mouths(
+    frames: Array, times: Array, levels: Sequence[Array | None], *, leave_at_rest: bool = False
+) -> list[Track | None]:
+    """The talker's mouth in a few seconds of (frames, rows, columns), for each of some sounds.
+
+    `levels` are in dB, at 100 frames a second from time 0. With `leave_at_rest`, a head that
+    hardly moves is not straightened.
+    """
     shown = _contrast(frames) > _BLANK_CONTRAST
-    if not (face := _find_face(frames, np.flatnonzero(shown))):
-        return None
-    centre, width = face
-    step = width / _PIXELS_PER_FACE
-    guess = centre + np.array([(_MOUTH_BELOW_CENTRE - _PATTERN_ABOVE_MOUTH) * width, 0])
-    margin = _FIND_REACH + _FOLLOW_REACH
-    region = windows(frames, guess[None], _grown(margin), step)
-    typical = np.median(region[shown][:: 1 + shown.sum() // 16], axis=0)[None]
-
-    middle = (np.array(region.shape[1:])[None] - 1) / 2
-    offset, likeness = best_matches(
-        windows(typical, middle, _grown(_FIND_REACH), 1), _drawn_mouth()
-    )
-    own = windows(typical, middle + offset, _PATTERN, 1)[0]
-    moves, fit = best_matches(windows(region, middle + offset, _grown(_FOLLOW_REACH), 1), own)
-    confidence = shown * _ramp(fit, _LOST, _FOLLOWED) * _ramp(likeness, _NO_MOUTH, _MOUTH)
-
-    # Lightly smoothed, over the frames that can be trusted.
-    weights = np.exp(-(((times[:, None] - times) / _SMOOTHING_SECONDS) ** 2) / 2) * confidence
-    moves = weights @ moves / (weights.sum(axis=1, keepdims=True) + 1e-6)
-    centres = guess + (offset + moves) * step + [_PATTERN_ABOVE_MOUTH * width, 0]
-    return _cropped(frames, centres, CROP_WIDTH * width / CROP[1], confidence)
+    followed: dict[Face, int] = {}  # for how many frames, when its mouth was last tracked
+    mouths: dict[Face, Track] = {}
+    chosen: list[Track | None] = [None] * len(levels)
+    scores = np.zeros(len(levels))
+    for faces in find_faces(frames, shown, _REST_SIGHTINGS if leave_at_rest else _SIGHTINGS):
+        for face in (face for face in faces if face.seen.sum() > followed.get(face, 0)):
+            followed[face] = face.seen.sum()
+            poses = steady_poses(face, frames, times, leave_at_rest=leave_at_rest)
+            if poses is not None:
+                mouths[face] = _mouth(frames, times, poses, face.seen, is_centred=not leave_at_rest)
+        tracks = list(mouths.values())
+        for i in np.flatnonzero(scores < SURELY_TALKING).tolist() if tracks else ():
+            each = [
+                talking(x.crops[MOUTH], times, x.confidence >= TRUSTED, levels[i]) for x in tracks
+            ]
+            chosen[i], scores[i] = tracks[np.argmax(each)], max(each)
+        if scores.min() >= SURELY_TALKING:
+            break
+    return chosen
 
 
 def whole_frames(frames: Array) -> Track:
     """The track of a video that shows only the mouth."""
-    centre = (np.array(frames.shape[1:])[None] - 1) / 2
-    track = _cropped(frames, centre, frames.shape[2] / CROP[1], np.ones(len(frames)))
-    return track._replace(confidence=(_contrast(track.crops) > _BLANK_CONTRAST).astype(float))
+    steps = np.full(len(frames), frames.shape[2] / CROP[1], complex)
+    track = _cropped(frames, middle(frames), steps, np.ones(len(frames)))
+    shown = _contrast(track.crops[MOUTH]) > _BLANK_CONTRAST
+    return track._replace(confidence=shown.astype(float))
 
 
-def _cropped(frames: Array, centres: Array, step: float, confidence: Array) -> Track:
-    size = np.broadcast_to(np.multiply(CROP, step), (len(frames), 2))
-    boxes = np.hstack([centres - size / 2, size])
-    return Track(windows(frames, centres, CROP, step), confidence, boxes)
+def _mouth(frames: Array, times: Array, poses: Array, seen: Array, *, is_centred: bool) -> Track:
+    """Place the mouth in a face with the drawn pattern, and then follow its own look."""
+    centres, axes = poses.T
+    steps = axes / _PIXELS_PER_FACE
+    guesses = centres + 1j * (_MOUTH_BELOW_CENTRE - _PATTERN_ABOVE_MOUTH) * axes
+    reach = _FOLLOW_REACH if is_centred else _REST_REACH
+    region = windows(frames, guesses, _grown(_FIND_REACH + reach), steps)
+    typical = np.median(region[seen][:: 1 + seen.sum() // 16], axis=0)[None]
+
+    offset, sureness = _centred_mouth(typical) if is_centred else _any_mouth(typical)
+    place = middle(region) + offset
+    own = windows(typical, place, _PATTERN, 1)[0]
+    moves, fit = best_matches(windows(region, place, _grown(reach), 1), own)
+    confidence = seen * _ramp(fit, _LOST, _FOLLOWED) * sureness
+
+    moves = smoothed(moves, times, confidence, _SMOOTHING_SECONDS)
+    centres = guesses + (offset + moves) * steps + 1j * _PATTERN_ABOVE_MOUTH * axes
+    return _cropped(frames, centres, axes * CROP_WIDTH / CROP[1], confidence)
+
+
+def _centred_mouth(region: Array) -> tuple[Array, Array]:
+    """Only its height is in doubt. A smile or a moustache would lead a wider search astray."""
+    shape = _PATTERN[0] + 2 * _PLACE_REACH, _PATTERN[1]
+    around = symmetrised(windows(region, middle(region) + _USUAL_PLACE, shape, 1))
+    offset, likeness = best_matches(around, _drawn_mouth())
+    # What covers a mouth has less in it than lips have. Steps from row to row ignore side light.
+    detail = abs(np.diff(np.log(around[_LIPS] + 8), axis=1)).mean(axis=(1, 2))
+    offset *= _ramp(likeness, _NO_MOUTH, _MOUTH)
+    return _USUAL_PLACE + offset, _ramp(detail, _COVERED, _UNCOVERED)
+
+
+def _any_mouth(region: Array) -> tuple[Array, Array]:
+    """Its place from the centre of (1, rows, columns), and how surely it is a mouth."""
+    around = windows(region, middle(region), _grown(_FIND_REACH), 1)
+    offset, likeness = best_matches(around, _drawn_mouth())
+    return offset, _ramp(likeness, _NO_MOUTH, _MOUTH)
+
+
+def _cropped(frames: Array, mouths: Array | complex, steps: Array, confidence: Array) -> Track:
+    centres = mouths + 1j * _CROP_BELOW_MOUTH * steps
+    return Track(windows(frames, centres, CROP, steps), confidence, centres, steps)
 
 
 def _contrast(frames: Array) -> Array:
@@ -86,51 +141,10 @@ def _contrast(frames: Array) -> Array:
 
 
 @cache
-def _cascade() -> Cascade:
-    return Cascade(lbp_frontal_face_cascade_filename())
-
-
-def _find_face(frames: Array, candidates: Array) -> tuple[Array, float] | None:
-    """The largest face's centre and width in pixels, from a few frames spread over the clip."""
-    shape = np.array(frames.shape[1:])
-    # Golden-ratio steps keep the tried frames far apart, however many turn out to be needed.
-    places = (0.5 + 0.618 * np.arange(min(_DETECTION_TRIES, len(candidates)))) % 1
-    tried = candidates[(places * len(candidates)).astype(int)]
-    for side, least in _DETECTION_SIZES:
-        side = min(side, int(shape.min()))  # enlarged, any texture shows faces
-        found: list[list[float]] = []
-        for attempt, index in enumerate(tried if side > least else ()):
-            # The cascade knows only certain sizes; varying the scale averages that out.
-            step = shape.min() / side * _SIZE_STEP ** (attempt % _DETECTIONS / _DETECTIONS)
-            rows, columns = (shape / step).astype(int)
-            image = windows(frames[index, None], (shape[None] - 1) / 2, (rows, columns), step)[0]
-            # Small windows cost the most, and once a face is known far smaller ones are of no use.
-            skipped = math.log(_SMALLER * found[0][2] / step / least, _SIZE_STEP) if found else 0
-            small = least * _SIZE_STEP ** max(0, int(skipped))
-            boxes = _cascade().detect_multi_scale(
-                image, _SIZE_STEP, 1, (small, small), (side, side)
-            )
-            if boxes:
-                box = max(boxes, key=lambda box: box["width"])
-                middle = np.array([box["r"] - rows / 2, box["c"] - columns / 2]) + box["width"] / 2
-                found.append([*((shape - 1) / 2 + middle * step), box["width"] * step])
-            if len(found) == _DETECTIONS:
-                break
-        if found:
-            faces = np.array(found)
-            usual = faces[np.argsort(faces[:, 2])[len(faces) // 2]]
-            face = faces[np.abs(faces - usual).max(axis=1) < 0.2 * usual[2]].mean(axis=0)
-            return face[:2], float(face[2])
-    return None
-
-
-@cache
 def _drawn_mouth() -> Array:
     """A dark line for the lips under two dark nostrils, on lighter skin: shape _PATTERN."""
-    down, across = np.meshgrid(
-        *((np.arange(size) - (size - 1) / 2) / _PIXELS_PER_FACE for size in _PATTERN), indexing="ij"
-    )
-    down = down - _PATTERN_ABOVE_MOUTH
+    place = points(_PATTERN) / _PIXELS_PER_FACE
+    down, across = place.imag - _PATTERN_ABOVE_MOUTH, place.real
     lips = np.exp(-((down / 0.035) ** 2) - (across / 0.15) ** 4)
     nostrils = np.exp(-(((down + 0.16) / 0.035) ** 2) - ((np.abs(across) - 0.05) / 0.05) ** 2)
     return np.asarray(-lips - 0.7 * nostrils, np.float32)

@@ -14,7 +14,8 @@ SYSTEMS ?= audio video fixed adaptive
 SPECTRUM_OPTIONS ?= --window hann
 # All chosen on the development set. The floor makes clean-trained audio last longer in noise.
 FEATURE_OPTIONS ?= --band-floor 0.1
-VIDEO_TRAIN_OPTIONS ?= --lda 48 --network
+LIP_COPIES ?= 3
+VIDEO_TRAIN_OPTIONS ?= --lda 40 --deltas 1 --gaussians 8 --network
 # `best` must cope with far lower SNRs than usual, and with one talker's voice alone.
 TRAIN_MASK_OPTIONS ?= --snr -12:20 --lessons 900
 AUGMENT_OPTIONS ?= --snr -8:20 --speed 0 --copies 12

@@ -79,6 +79,7 @@ class TwoStreams:
                 "features. Give the lips with --video and --video-model."
             )
         self.reads = ["features", audio.require("level")]
+        self._level_rate = audio.stream("level").rate
         self.models = [model.content for model in trained]
         language = settings.word_graph
         graph = language.content if language else word_loop(self.models[0].vocabulary)
@@ -95,7 +96,9 @@ class TwoStreams:
         if self._video is None:
             if not utterance.video:
                 return None
-            seen, remark = self._filmed((utterance.video, utterance.video_start, utterance.seconds))
+            level = utterance.streams.get("level", np.zeros(0)).astype("f").tobytes()
+            clip = utterance.video, utterance.video_start, utterance.seconds, level
+            seen, remark = self._filmed(clip)
             utterance.remark(remark)
             return seen
         row = self._video.row_of(utterance.id, utterance.source)
@@ -105,13 +108,16 @@ class TwoStreams:
         assert self._video is not None
         return self.fuser.watch(*(self._video.rows_at(row, x) for x in ("features", "confidence")))
 
-    def _film(self, clip: tuple[str, float, float]) -> tuple[Seen | None, str]:
+    def _film(self, clip: tuple[str, float, float, bytes]) -> tuple[Seen | None, str]:
         from asrkit.stages.common.watching import watch  # imports scikit-image and PyAV
-        from asrkit.visual.lips import Lips
+        from asrkit.visual.lips import Copy, Lips
 
         utterance = Utterance("", video=clip[0], video_start=clip[1], seconds=clip[2])
         lips = Lips(**{x: y for x, y in self._lips.analysis.items() if x != "kind"})
-        remark = watch(utterance, lips, self._lips.hints.get("picture", "auto"), None)
+        level = np.frombuffer(clip[3], "f")  # tells who talks
+        level = level[np.arange(0, len(level) - 1, self._level_rate / FRAME_RATE).astype(int)]
+        picture = self._lips.hints.get("picture", "auto")
+        (remark,) = watch([utterance], [Copy(level)], lips, picture, None)
         streams = utterance.streams
         return self.fuser.watch(
             streams.get("features"), streams.get("confidence", np.zeros(0))

@@ -1,13 +1,14 @@
 """From an utterance's video to its lip features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from asrkit.arrays import Array
 from asrkit.corpus.video import read_pictures
 from asrkit.errors import AsrkitError
 from asrkit.utterance import Utterance
-from asrkit.visual.lips import TRUSTED, Lips
+from asrkit.visual.lips import Copy, Lips
+from asrkit.visual.tracking import TRUSTED
 
 _TOLERATED_LOSS = 0.05  # of the frames
 
@@ -26,13 +27,23 @@ def pictures_of(utterance: Utterance, inline_rate: float | None) -> Iterator[tup
     return ((i / (inline_rate or 1), frame) for i, frame in frames)
 
 
-def watch(utterance: Utterance, lips: Lips, picture: str, inline_rate: float | None) -> str:
-    """Add features and tracking confidence as far as the video allows, and say what was wrong."""
-    pictures = pictures_of(utterance, inline_rate)
+def watch(
+    utterances: Sequence[Utterance],
+    copies: Sequence[Copy],
+    lips: Lips,
+    picture: str,
+    inline_rate: float | None,
+) -> list[str]:
+    """Add features and tracking confidence to copies of one video, and say what was wrong."""
+    pictures = pictures_of(utterances[0], inline_rate)
     try:
-        values, trust = lips(pictures, utterance.seconds, picture)
+        results = lips.of_copies(pictures, utterances[0].seconds, picture, copies)
     except AsrkitError as error:
-        return str(error)
+        return [str(error)] * len(utterances)
+    return [_store(u, *result) for u, result in zip(utterances, results, strict=True)]
+
+
+def _store(utterance: Utterance, values: Array | None, trust: Array) -> str:
     utterance.streams["confidence"] = trust
     if values is None:
         return "a moving mouth is seldom or never seen, so it has no lip features"
