@@ -10,11 +10,7 @@ from .errors import AsrkitError as AsrkitError
 from .estimation.convert import from_hmmlearn as from_hmmlearn
 from .estimation.convert import to_hmmlearn as to_hmmlearn
 from .frontend.cepstrum import Features as Features
-from .frontend.masks import combined_mask as combined_mask
-from .frontend.noise import tracked_noise as tracked_noise
-from .frontend.reconstruction import joint_bound as joint_bound
 from .frontend.spectrum import Spectrum as Spectrum
-from .frontend.spectrum import log_mel as log_mel
 from .pipeline.settings import setting as setting
 from .pipeline.stage import Pipeline as Pipeline
 from .pipeline.stage import Stage as Stage
@@ -31,6 +27,10 @@ from .stages.add_noise import AddNoise as AddNoise
 from .stages.align import Align as Align
 from .stages.augment import Augment as Augment
 from .stages.common.functions import stage as stage
+from .stages.common.on_arrays import combined_mask as combined_mask
+from .stages.common.on_arrays import joint_bound as joint_bound
+from .stages.common.on_arrays import log_mel as log_mel
+from .stages.common.on_arrays import tracked_noise as tracked_noise
 from .stages.decode import Decode as Decode
 from .stages.estimate_noise import RecursiveNoise as RecursiveNoise
 from .stages.estimate_noise import TrackNoise as TrackNoise

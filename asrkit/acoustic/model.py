@@ -114,6 +114,9 @@ class Model:
     network: StateNetwork | None = None
     likelihoods: Array | None = None  # (passes, 2): Gaussians, and log-likelihood per frame
 
+    def __repr__(self) -> str:
+        return f"Model({len(self.units)} units, {len(self.vocabulary)} words)"
+
     @cached_property
     def scorer(self) -> Scorer:
         """The mixtures, packed for the kernels."""

@@ -15,7 +15,7 @@ from asrkit import __version__
 from asrkit.archive.files import atomic_output, fork_safe, location, seekable_input
 from asrkit.archive.protection import NO_FILES, file_keys
 from asrkit.arrays import Array
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, a_kind, as_path
 
 FORMAT_VERSION = 2
 TEXT: np.dtype[Any] = h5py.string_dtype()
@@ -101,9 +101,11 @@ def open_container(
 
     A pipe that is `shared` is spooled where a cluster's workers can open it.
     """
+    wanted = _KINDS[kind or "utterances"]
     if not isinstance(path, str | PathLike | None):
-        wanted = _KINDS[kind or "utterances"]
-        raise AsrkitError(f"a {type(path).__name__} was given. Give {wanted}, or its path.")
+        raise AsrkitError(f"{a_kind(type(path))} was given. Give {wanted}, or its path.")
+    if path is not None and as_path(path).is_dir():
+        raise AsrkitError(f"cannot read {path}: it is a folder. Give {wanted} in its place.")
     with (
         seekable_input(Path(path) if path else None, shared=shared) as file,
         container_in(file, str(path or "standard input"), kind) as container,
@@ -140,7 +142,7 @@ def check_kind(name: str, found: str, wanted: str | None) -> None:
     if wanted != found and (wanted or found not in _KINDS):
         raise AsrkitError(
             f"{name} is {_KINDS.get(found, f'of the unknown kind {found!r}')}. "
-            f"Give {_KINDS.get(wanted or 'utterances', wanted)} in its place."
+            f"Give {_KINDS.get(wanted or 'utterances', f'the {wanted}')} in its place."
         )
 
 

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from asrkit.archive.protection import NO_FILES, refuse_precious, refuse_source
 from asrkit.arrays import Array
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, as_path
 
 _COPY_BYTES = 1 << 20
 
@@ -101,7 +101,7 @@ def atomic_output(
 
     `made_from` has the keys of the files that it must not replace.
     """
-    path = Path(path) if path else None
+    path = None if path is None else as_path(path)
     if path is None or (path.exists() and not path.is_file()):
         # A rename would replace a device or a named pipe, so these are fed like standard output.
         with _writing(path or "standard output"), ExitStack() as stack:

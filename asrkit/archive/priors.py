@@ -14,6 +14,9 @@ class Priors(NamedTuple):
     covariance: Prior
     mixture: MixturePrior | None
 
+    def __repr__(self) -> str:
+        return f"Priors({len(self.covariance.mean)} bands, {describe(self)['gaussians']} Gaussians)"
+
 
 def write(root: h5py.Group, priors: Priors) -> None:
     """Store the priors."""

@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self, overload
 
@@ -17,7 +18,7 @@ from asrkit.archive.files import atomic_output
 from asrkit.archive.schema import COLUMNS, Schema, Stream
 from asrkit.archive.trained import read_front_end
 from asrkit.arrays import Array, split_at
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, require_type
 from asrkit.messages import counted
 from asrkit.text import as_id
 from asrkit.utterance import Batch, Utterance
@@ -34,6 +35,7 @@ class Archive:
     """
 
     def __init__(self, container: Container, files: ExitStack | None = None) -> None:
+        require_type("the file", container, Container, "Open it with `asrkit.open_archive`.")
         self.name, self.provenance = container.name, container.provenance
         self.container = container
         self._close = weakref.finalize(self, (files or ExitStack()).close)
@@ -70,6 +72,7 @@ class Archive:
         return self.utterances(self.schema.streams)
 
     def __contains__(self, key: str) -> bool:
+        require_type("the key", key, str, "Give an utterance's id.")
         return as_id(key) in self._rows_by_id
 
     @overload
@@ -83,6 +86,7 @@ class Archive:
         if isinstance(key, str):
             row = self.row_of(as_id(key))
         else:
+            require_type("the index", key, Integral, "Give a position, an id or a slice.")
             row = range(len(self))[key] if -len(self) <= key < len(self) else None
         if row is None:
             raise AsrkitError(f"{self.name} has no utterance {key}. `asrkit export` lists its ids.")
@@ -126,6 +130,7 @@ class Archive:
 
     def utterances(self, streams: Collection[str] = ()) -> Iterator[Utterance]:
         """Every utterance in order, with only the named streams."""
+        streams = [streams] if isinstance(streams, str) else streams
         for rows in self.batches(BATCH_SECONDS if streams else np.inf):
             yield from self.read(rows, streams)
 

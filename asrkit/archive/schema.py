@@ -7,7 +7,7 @@ import numpy as np
 
 from asrkit.archive.container import TEXT
 from asrkit.archive.frontend import FrontEnd, Settings
-from asrkit.errors import AsrkitError
+from asrkit.errors import MissingStreamError
 
 # Utterance's stored fields.
 COLUMNS = {
@@ -93,7 +93,7 @@ class Schema:
         else:
             remedy = "Check the name."
         held = ", ".join(self.streams) or "no streams"
-        raise AsrkitError(f"{holder} has no {' or '.join(names)}: it holds {held}. {remedy}")
+        raise MissingStreamError(f"{holder} has no {' or '.join(names)}: it holds {held}. {remedy}")
 
     def writing(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import IO
 
@@ -21,7 +21,7 @@ from asrkit.archive.reader import Archive
 from asrkit.archive.schema import COLUMNS, Schema, Stream, audio_stream
 from asrkit.archive.trained import write_front_end
 from asrkit.arrays import Array, content_key
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, require_type
 from asrkit.text import as_id
 from asrkit.utterance import Utterance
 
@@ -137,12 +137,14 @@ def write_archive(
     if (rate is None) == (like is None):
         raise AsrkitError("the streams are not described. Give either `rate` or `like`.")
     if like is not None:
+        require_type("`like`", like, Archive, "Give an archive from `asrkit.open_archive`.")
         schema, provenance = like.schema, like.provenance
     elif isinstance(rate, Integral | float) and rate > 0 and float(rate).is_integer():
         schema, provenance = Schema({"audio": audio_stream(int(rate))}), Provenance()
     else:
         raise AsrkitError(f"the rate is {rate!r}. Give a positive whole number of Hz.")
-    rest = iter(utterances)
+    require_type("`utterances`", utterances, Iterable, "Give a list of them.")
+    rest = map(_typed, utterances)
     if (first := next(rest, None)) is None:
         raise AsrkitError(f"there are no utterances to write to {path}. Give at least one.")
     schema = replace(schema, measures=tuple(sorted({*schema.measures, *first.measures})))
@@ -156,6 +158,18 @@ def write_archive(
                 raise AsrkitError(f"the id {given.id!r} is taken, empty or spaced. Give another.")
             ids.add(given.id)
             writer.append(pack([_completed(given, schema)], schema))
+
+
+def _typed(given: Utterance) -> Utterance:
+    """Refuse fields of the wrong type, which would be stored as something else."""
+    require_type("an utterance", given, Utterance, "Make each with `asrkit.Utterance`.")
+    for name, dtype in COLUMNS.items():
+        kind, remedy = (str, "Give a string.") if dtype.hasobject else (Real, "Give a number.")
+        if dtype.kind != "b":
+            require_type(f"the {name} of {given.id}", getattr(given, name), kind, remedy)
+    for name, value in given.measures.items():
+        require_type(f"the measure {name} of {given.id}", value, Real, "Give a number.")
+    return given
 
 
 def _completed(given: Utterance, schema: Schema) -> Utterance:
@@ -172,6 +186,10 @@ def _completed(given: Utterance, schema: Schema) -> Utterance:
             raise AsrkitError(
                 f"{given.id} has the stream {name}, which the archive lacks. Drop it."
             )
+        if stream.rate and (dtype := np.asarray(values).dtype).kind not in "biuf":
+            raise AsrkitError(f"the {name} of {given.id} holds {dtype}. Give real numbers.")
+        if name == "audio" and dtype in (np.int16, np.int32):  # PCM, whose full scale becomes 1
+            values = values / -float(np.iinfo(dtype).min)
         rows = utterance.streams[name] = np.asarray(values, stream.dtype)
         shaped = rows.ndim == 1 + len(stream.shape) and rows.shape[1:] == stream.shape
         if not shaped or (stream.rate and not (rows.size and np.isfinite(rows).all())):
@@ -179,6 +197,8 @@ def _completed(given: Utterance, schema: Schema) -> Utterance:
                 f"the {name} of {given.id} has the shape {rows.shape}, or NaN. Give finite rows "
                 f"of the shape {stream.shape}."
             )
+    if not (utterance.streams or given.skipped or given.seconds):
+        raise AsrkitError(f"{given.id} has no streams. Give it {' or '.join(schema.streams)}.")
     if (audio := utterance.streams.get("audio")) is not None:
         utterance.seconds = len(audio) / schema.streams["audio"].rate
         utterance.recording = given.recording or content_key(audio)

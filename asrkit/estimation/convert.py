@@ -7,7 +7,7 @@ from hmmlearn.hmm import GMMHMM
 
 from asrkit.acoustic.mixtures import Mixtures
 from asrkit.acoustic.model import ANYWHERE, Decoding, Model, Unit
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, require_type
 from asrkit.language.lexicon import SILENCE, Lexicon
 from asrkit.search.paths import check_known
 
@@ -18,6 +18,7 @@ def to_hmmlearn(model: Model, word: str, *, variant: int = 0) -> GMMHMM:
     The probability of leaving the word goes to the leaving state's self-loop. The result scores
     `model.observations(features)`, with the Gaussians alone even if the model has a network.
     """
+    require_type("the model", model, Model, "Give a trained model's `content`.")
     if word == SILENCE and model.silence is not None:
         units = [model.silence]
     else:
@@ -52,8 +53,13 @@ def from_hmmlearn(words: Mapping[str, GMMHMM], *, end_in_last_state: bool = Fals
     As in hmmlearn, a word may end in any state at no cost, so scores and paths equal hmmlearn's.
     For left-to-right models of connected words, `end_in_last_state` recognises better.
     """
+    if not (isinstance(words, Mapping) and words):
+        raise AsrkitError("there are no words. Give a dictionary of each word's GMMHMM.")
     units, parts = [], []
     for word, hmm in words.items():
+        require_type(f"the model of {word}", hmm, GMMHMM, "Give a GMMHMM.")
+        if not hasattr(hmm, "means_"):
+            raise AsrkitError(f"{word} has not been trained. Call its `fit` first.")
         if hmm.covariance_type != "diag":
             raise AsrkitError(
                 f"{word} has {hmm.covariance_type} covariances. Train it with 'diag'."

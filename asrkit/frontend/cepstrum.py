@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from asrkit.arrays import Array
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, require_number
 from asrkit.frontend.masks import NATS_PER_DB, check_spectra
 
 _OUTER_PAUSE_FRAMES = 40  # before and after the speech together, in a recording that is not trimmed
@@ -29,10 +29,13 @@ class Features:
     def __post_init__(self) -> None:
         if self.kind not in ("mfcc", "fbank"):
             raise AsrkitError(f"there is no kind of features {self.kind!r}. Give mfcc or fbank.")
+        for name, low, high in (("cepstra", 1, 10_000), ("lifter", 0, 10**9), ("deltas", 0, 3)):
+            require_number(name, getattr(self, name), low, high, whole=True)
+        require_number("band_floor", self.band_floor, 0, 10, whole=False)
 
     def __call__(self, logmel: Array) -> Array:
         """Features of shape (frames, dims), from (frames, bands)."""
-        check_spectra(logmel)
+        check_spectra(logmel := np.asarray(logmel))
         self.dims(logmel.shape[1])
         if self.band_floor:
             power = np.exp(logmel)

@@ -22,6 +22,8 @@ def check_spectra(*spectra: Array) -> None:
     if len(set(shapes)) > 1 or len(shapes[0]) != 2 or 0 in shapes[0]:
         found = " and ".join(map(str, shapes))
         raise AsrkitError(f"the spectra have the shape {found}. Give all as (frames, bands).")
+    if any(np.asarray(spectrum).dtype.kind not in "biuf" for spectrum in spectra):
+        raise AsrkitError("the spectra are not real numbers. Give log-mel, as `log_mel` does.")
     if not all(np.isfinite(spectrum).all() for spectrum in spectra):
         raise AsrkitError("the spectra hold NaN or infinity. Compute them again.")
 

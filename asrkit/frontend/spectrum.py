@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from asrkit.arrays import Array, true_runs
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, require_number
 
 WINDOWS: dict[str, Callable[[int], Array]] = {
     "hamming": np.hamming,
@@ -19,6 +19,15 @@ _POWER_FLOOR = float(np.finfo(float).eps)  # what python_speech_features puts in
 _BLOCK_FRAMES = 320  # keeps a block's spectra in the processor's cache
 _GROUP_BANDS = 8  # that share a matrix product
 _QUIET_PERCENTILE = 15
+_WHOLE_RANGES = {"bands": (2, 256), "fft_size": (0, 1 << 18)}
+_RANGES = {
+    "rate": (1, 10**7),
+    "frame_length": (1, 500),
+    "frame_shift": (1, 500),
+    "low_freq": (0, 10**7),
+    "high_freq": (0, 10**7),
+    "preemphasis": (0, 1),
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,9 @@ class Spectrum:
     fill_silence: bool = True
 
     def __post_init__(self) -> None:
-        if self.window not in WINDOWS:
+        for name, (low, high) in (_WHOLE_RANGES | _RANGES).items():
+            require_number(name, getattr(self, name), low, high, whole=name in _WHOLE_RANGES)
+        if self.window not in list(WINDOWS):
             raise AsrkitError(f"there is no window {self.window!r}. Give {' or '.join(WINDOWS)}.")
         object.__setattr__(self, "high_freq", self.high_freq or self.rate / 2)
         object.__setattr__(self, "fft_size", self.fft_size or 1 << (self.width - 1).bit_length())

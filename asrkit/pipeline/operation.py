@@ -2,10 +2,11 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
+from textwrap import fill
 from typing import (
     Any,
     ClassVar,
@@ -23,13 +24,47 @@ from asrkit.archive.reader import Archive
 from asrkit.archive.trained import Trained
 from asrkit.errors import AsrkitError
 from asrkit.pipeline.run import Input, Run
-from asrkit.pipeline.settings import Parameter, unknown_setting
+from asrkit.pipeline.settings import REQUIRED, Parameter, unknown_setting
+from asrkit.utterance import Utterance
 
 Result = TypeVar("Result")
 Settings = ParamSpec("Settings")
 
 # By command. The first is its default method.
 OPERATIONS: dict[str, list[type["Operation"]]] = defaultdict(list)
+
+
+class _Help:
+    """A class's docstring followed by its settings, put together only when it is asked for."""
+
+    def __init__(self, text: str | None) -> None:
+        self._text = inspect.cleandoc(text or "")
+
+    def __get__(self, _: object, kind: "type[Operation]") -> str:
+        settings = (
+            fill(x.description, 88, initial_indent="  ", subsequent_indent="      ")
+            for x in kind.parameters().values()
+        )
+        listed = "\n".join(settings)
+        return f"{self._text}\n\nSettings:\n{listed}" if listed else self._text
+
+
+class _Signature:
+    """A class's settings with their defaults. Their annotations would fill a screen."""
+
+    def __get__(self, instance: object, kind: "type[Operation]") -> inspect.Signature | None:
+        if instance is not None:  # whose signature is that of its call
+            return None
+        settings = map(inspect.signature(kind.__init__).parameters.__getitem__, kind.parameters())
+        return inspect.Signature(
+            [
+                x.replace(
+                    annotation=x.empty, default=x.empty if x.default is REQUIRED else x.default
+                )
+                for x in settings
+            ],
+            __validate_parameters__=False,  # a required setting may follow one that is not
+        )
 
 
 @dataclass_transform(frozen_default=True)
@@ -47,9 +82,13 @@ class Operation:
     inputs: ClassVar[int | None] = 1  # how many archives it reads; None for any number
     is_binary: ClassVar[bool] = True  # whether its output is not for a terminal
 
+    __signature__ = _Signature()
+
     def __init_subclass__(cls, *, command: str = "", method: str = "") -> None:
         super().__init_subclass__()
+        text, cls.__doc__ = cls.__doc__, cls.__name__  # or `dataclass` would compose one
         dataclass(cls, frozen=True, repr=False)
+        cls.__doc__ = _Help(text)  # type: ignore[assignment]
         if command:
             cls.command, cls.method = command, method
             OPERATIONS[command].append(cls)
@@ -72,7 +111,7 @@ class Operation:
     @cache
     def parameters(cls) -> dict[str, Parameter]:
         """Its settings, with those that many share last."""
-        own = sorted(fields(cls), key=lambda field: bool(field.kw_only))
+        own = sorted(fields(cls), key=lambda x: (bool(x.kw_only), x.name in ("skip_bad", "keep")))
         return {x.name: Parameter(x.name, x.type, x.metadata["setting"]) for x in own}
 
     def check(self) -> None:
@@ -129,30 +168,53 @@ def as_function(
 ) -> Callable[Concatenate[Any, Settings], Result]:
     """A reduction as ``name(data, **settings)``, which also takes `jobs` and `scheduler`.
 
-    `data` is an archive or its path, or a list of them where the command takes several.
+    `data` is an archive or its path. Where the command takes several, they may follow one another,
+    or stand in a list, or in a dictionary by their names.
     """
 
     def function(data: Any, /, *arguments: Any, **settings: Any) -> Result:
         workers = {key: settings.pop(key, None) for key in ("jobs", "scheduler")}
-        operation = kind(*arguments, **settings)
-        is_several = operation.inputs is None and isinstance(data, list | tuple)
+        if takes_several and isinstance(data, Mapping):
+            data, settings = list(data.values()), {"name": list(map(str, data))} | settings
+        inputs = listed([data, *arguments]) if takes_several else [given(data)]
+        operation = kind(*(() if takes_several else arguments), **settings)
         with Run(**workers) as run:
             operation.start(run)
-            return operation.result(run, *map(given, data if is_several else [data]))
+            return operation.result(run, *inputs)
 
-    first = inspect.Parameter("data", inspect.Parameter.POSITIONAL_ONLY)
-    rest = inspect.signature(kind.__init__).parameters.values()
-    function.__signature__ = inspect.Signature([first, *list(rest)[1:]])  # type: ignore[attr-defined]
+    takes_several = kind.inputs is None  # type: ignore[attr-defined]
+    function.__signature__ = _function_signature(kind)  # type: ignore[attr-defined, arg-type]
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = kind.__doc__
+    function.__module__, function.__doc__ = kind.__module__, kind.__doc__
     return function
 
 
+def _function_signature(kind: type[Operation]) -> inspect.Signature:
+    argument, settings = inspect.Parameter, inspect.signature(kind).parameters.values()
+    by_name = [x.replace(kind=x.KEYWORD_ONLY) for x in settings]
+    workers = [argument(x, argument.KEYWORD_ONLY, default=None) for x in ("jobs", "scheduler")]
+    if kind.inputs is None:
+        return inspect.Signature([argument("data", argument.VAR_POSITIONAL), *by_name, *workers])
+    data = argument("data", argument.POSITIONAL_ONLY)
+    return inspect.Signature([data, *settings, *workers], __validate_parameters__=False)
+
+
 def given(data: Any) -> Any:
-    """Refuse None, which would wait on standard input."""
+    """Refuse None, which would wait on standard input, and utterances that are in no archive."""
     if data is None:
         raise AsrkitError("there is no input. Give an archive, or its path.")
+    if isinstance(data[0] if isinstance(data, list) and data else data, Utterance):
+        raise AsrkitError(
+            "utterances were given, where an archive is wanted. Choose some of an archive's with "
+            "`Subset(ids=[...])`, or store your own with `write_archive`."
+        )
     return data
+
+
+def listed(inputs: Iterable[Any]) -> list[Any]:
+    """One input or more, of which some may stand in lists."""
+    flat = [given(y) for x in inputs for y in (x if isinstance(x, list | tuple) else [x])]
+    return flat or given(None)
 
 
 def plain(value: Any) -> Any:

@@ -17,7 +17,7 @@ from asrkit.archive.packing import Packed, pack
 from asrkit.archive.protection import NO_FILES, file_keys, refuse_precious, refuse_source
 from asrkit.archive.reader import BATCH_SECONDS, Archive
 from asrkit.archive.writer import archive_into
-from asrkit.errors import AsrkitError, system_errors
+from asrkit.errors import AsrkitError, as_path, system_errors
 from asrkit.messages import inform, progress, warn
 from asrkit.parallel import Workers, ordered_map, usable_cores
 from asrkit.pipeline.counts import Counts, Remarks
@@ -42,7 +42,7 @@ class Run(ExitStack):
         scheduler: str | None = None,
     ) -> None:
         super().__init__()
-        self.output = Path(output) if output else None
+        self.output = None if output is None else as_path(output)
         self.label = "asrkit"  # of the progress bar
         self.piped: Input = None  # what an earlier stage has left in place of standard input
         self.made_from = NO_FILES

@@ -1,7 +1,8 @@
 """A setting, described once: for Python, the command line, the history and a system file."""
 
 import math
-from collections.abc import Callable, Collection, Iterable
+import reprlib
+from collections.abc import Callable, Collection, Iterator, Set, ValuesView
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from numbers import Integral, Real
@@ -10,10 +11,13 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
+import numpy as np
+
 from asrkit.archive.schema import MAKERS
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, a_kind
 
 REQUIRED: Any = ...
+_MAX_LISTED = 1000  # values in an array that is taken for a list; a longer one must be a signal
 
 
 class SettingError(AsrkitError):
@@ -66,13 +70,31 @@ class Parameter:
         members = get_args(one) if get_origin(one) in (Union, UnionType) else (one,)
         return tuple(get_origin(member) or member for member in members)
 
+    @property
+    def description(self) -> str:
+        """Its help, choices, range and default, for Python's `help`."""
+        setting, (low, high) = self.setting, self.setting.between
+        facts = [setting.help]
+        if setting.choices:
+            facts.append(f"Choices: {', '.join(setting.choices)}.")
+        if low is not None:
+            facts.append(f"At least {low:g}." if high is None else f"From {low:g} to {high:g}.")
+        if setting.shown:
+            facts.append(f"Default: {setting.shown}.")
+        return f"{self.name}: {' '.join(facts)}"
+
     def checked(self, value: Any) -> Any:
         """A value as the operation holds it. A lone one will do where several may be given."""
         if value is REQUIRED:
-            raise SettingError(f"{self.flag} is missing. Give it: {self.setting.help}")
+            name = self.name if self.setting.argument else self.flag
+            raise SettingError(f"{name} is missing. Give it: {self.setting.help}")
+        if isinstance(value, np.ndarray | np.generic | range) and np.size(value) <= _MAX_LISTED:
+            value = np.asarray(value).tolist()
         if not self.repeats:
             return self._checked(value)
-        is_several = isinstance(value, Iterable) and not isinstance(value, str)
+        if value is None:
+            return ()
+        is_several = isinstance(value, list | tuple | Iterator | Set | ValuesView)
         return tuple(map(self._checked, value if is_several else [value]))
 
     def _checked(self, value: Any) -> Any:
@@ -82,7 +104,7 @@ class Parameter:
         if setting.parse:
             try:
                 setting.parse(value)
-            except ValueError as error:
+            except (TypeError, ValueError) as error:
                 raise SettingError(f"{self.flag}: {error}") from error
             return value
         if isinstance(value, str | PathLike) and Path in types:
@@ -90,10 +112,9 @@ class Parameter:
         if isinstance(value, PathLike) and str in types:
             return str(value)
         if setting.choices:
-            if value not in setting.choices:
-                raise SettingError(
-                    f"{self.name} cannot be {value!r}. {_one_of(value, setting.choices)}"
-                )
+            if not (isinstance(value, str) and value in setting.choices):
+                remedy = _one_of(value, setting.choices)
+                raise SettingError(f"{self.name} cannot be {reprlib.repr(value)}. {remedy}")
             return value
         if not isinstance(value, bool):
             if int in types and isinstance(value, Integral):
@@ -101,8 +122,8 @@ class Parameter:
             if float in types and isinstance(value, Real):
                 return self._in_range(float(value))
         if not isinstance(value, types) or (isinstance(value, bool) and bool not in types):
-            wanted = " or ".join(kind.__name__ for kind in types if kind is not NoneType)
-            raise SettingError(f"{self.name} is a {type(value).__name__}. Give a {wanted}.")
+            wanted = " or ".join(a_kind(kind) for kind in types if kind is not NoneType)
+            raise SettingError(f"{self.name} is {a_kind(type(value))}. Give {wanted}.")
         return value
 
     def _in_range(self, number: float) -> float:

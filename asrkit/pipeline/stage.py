@@ -3,16 +3,16 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, overload
 
 from asrkit.archive.container import Provenance
 from asrkit.archive.frontend import Settings
 from asrkit.archive.reader import Archive, open_archive
 from asrkit.archive.schema import MAKERS, Stream
 from asrkit.arrays import Array
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, MissingStreamError, a_kind
 from asrkit.pipeline.flow import Flow, Log, needing
-from asrkit.pipeline.operation import Operation, given
+from asrkit.pipeline.operation import Operation, listed
 from asrkit.pipeline.run import Data, Input, Run
 from asrkit.pipeline.settings import keep_setting, skip_bad_setting
 from asrkit.utterance import Batch, Utterance, for_each
@@ -38,6 +38,9 @@ class Stage(Operation):
     def __or__(self, other: "Stage | Pipeline") -> "Pipeline":
         return Pipeline(self, other)
 
+    def __ror__(self, other: "Stage | Pipeline") -> "Pipeline":
+        return Pipeline(other, self)
+
     def __call__(
         self,
         *data: Data,
@@ -45,7 +48,7 @@ class Stage(Operation):
         jobs: int | None = None,
         scheduler: str | None = None,
     ) -> Archive:
-        """As for a `Pipeline`."""
+        """Run it on an archive or its path, as a `Pipeline` of one stage."""
         return Pipeline(self)(*data, output=output, jobs=jobs, scheduler=scheduler)
 
 
@@ -56,10 +59,7 @@ class Pipeline:
         self.stages: tuple[Stage, ...] = ()
         for part in parts:
             if not isinstance(part, Stage | Pipeline):
-                name = getattr(part, "__name__", type(part).__name__)
-                raise AsrkitError(
-                    f"{name} is no stage. Make one by calling its class, or with `asrkit.stage`."
-                )
+                raise _no_stage(part)
             self.stages += part.stages if isinstance(part, Pipeline) else (part,)
         if source := next((stage for stage in self.stages[1:] if stage.inputs == 0), None):
             raise AsrkitError(f"`{source.command}` reads no archive. Put it first.")
@@ -70,8 +70,21 @@ class Pipeline:
     def __iter__(self) -> Iterator[Stage]:
         return iter(self.stages)
 
+    def __len__(self) -> int:
+        return len(self.stages)
+
+    @overload
+    def __getitem__(self, key: int) -> Stage: ...
+    @overload
+    def __getitem__(self, key: slice) -> "Pipeline": ...
+    def __getitem__(self, key: int | slice) -> "Stage | Pipeline":
+        return Pipeline(*self.stages[key]) if isinstance(key, slice) else self.stages[key]
+
     def __or__(self, other: "Stage | Pipeline") -> "Pipeline":
         return Pipeline(self, other)
+
+    def __ror__(self, other: "Stage | Pipeline") -> "Pipeline":
+        return Pipeline(other, self)
 
     def __call__(
         self,
@@ -85,12 +98,19 @@ class Pipeline:
         The result is written to `output`, or else to a temporary file that lasts while it does.
         """
         wanted = self.stages[0].inputs if self.stages else 1
-        if len(data) != (wanted if wanted is not None else max(1, len(data))):
-            needed = "some" if wanted is None else wanted
-            raise AsrkitError(f"{self!r} was given {len(data)} archives. Give it {needed}.")
+        if wanted == 0 and data:
+            raise AsrkitError(
+                f"{self[0]!r} reads no archive. Call it with none, and any `output=`."
+            )
+        inputs = [] if wanted == 0 else listed(data)
+        if wanted == 1 and len(inputs) > 1:
+            raise AsrkitError(
+                f"{self!r} reads one archive, and was given {len(inputs)}. Join them with `Merge`, "
+                "or name a file to write with `output=`."
+            )
         with Run(output, jobs, scheduler) as run:
             run.check_output(binary=bool(output))
-            flow = self.flow(run, *map(given, data))
+            flow = self.flow(run, *inputs)
             if not output:
                 return run.store(flow)
             run.write(flow)
@@ -98,9 +118,15 @@ class Pipeline:
 
     def flow(self, run: Run, *inputs: Input) -> Flow:
         """The last stage's output, yet to be computed."""
-        for stage in self.stages:
+        for number, stage in enumerate(self.stages):
             stage.start(run)
-            inputs = (stage.flow(run, *inputs),)
+            try:
+                inputs = (stage.flow(run, *inputs),)
+            except MissingStreamError as error:
+                if len(self) == 1:
+                    raise
+                place = f"after {self[:number]!r}" if number else "first"
+                raise AsrkitError(f"{stage!r} cannot come {place}, where {error}") from error
         return run.flow(*inputs)
 
     def save(self, path: Path | str) -> None:
@@ -108,6 +134,21 @@ class Pipeline:
         from asrkit.systems.system import System
 
         System(self).save(path)
+
+
+def _no_stage(part: object) -> AsrkitError:
+    if isinstance(part, type):
+        return AsrkitError(f"{part.__name__} is a class, not a stage. Write {part.__name__}().")
+    if callable(part):
+        name = getattr(part, "__name__", type(part).__name__)
+        return AsrkitError(
+            f"{name} is no stage. Call it on the pipeline's result; or, if it is a function on "
+            "arrays, make a stage of it with `asrkit.stage`."
+        )
+    return AsrkitError(
+        f"{a_kind(type(part))} is no stage. Join stages with |, and call them on the data, as in "
+        "(first | second)(data)."
+    )
 
 
 @dataclass(frozen=True)

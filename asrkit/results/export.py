@@ -18,6 +18,7 @@ Examples:
 """
 
 import tempfile
+from inspect import getdoc
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +104,8 @@ def export(data: Data, output: Path | str | None = None, **settings: Any) -> str
     """
     workers = {name: settings.pop(name, None) for name in ("jobs", "scheduler")}
     operation = Export(**settings)
+    if output in list(_FORMATS) and "format" not in settings:
+        raise AsrkitError(f"{output} was given as the file to write. Write format={output!r}.")
     if output is None and operation.format in ("wav", "ark", "kaldi", "textgrid"):
         raise AsrkitError(f"the format {operation.format} needs a place. Give `output`.")
     with tempfile.TemporaryDirectory() as folder:
@@ -112,3 +115,6 @@ def export(data: Data, output: Path | str | None = None, **settings: Any) -> str
             operation.start(run)
             operation.write(run, given(data))
         return None if output else text.read_text("utf-8-sig")
+
+
+export.__doc__ = "\n\n".join([getdoc(export) or "", *str(Export.__doc__).split("\n\n")[1:]])

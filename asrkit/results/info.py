@@ -8,12 +8,18 @@ import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol, runtime_checkable
+
+import h5py
 
 from asrkit.archive.container import Container
 from asrkit.archive.frontend import FrontEnd
 from asrkit.archive.reader import Archive
 from asrkit.archive.trained import read_front_end, read_trained
+from asrkit.errors import AsrkitError, a_kind
 from asrkit.pipeline.operation import Reduction, as_function
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import setting
@@ -35,7 +41,7 @@ class Info(Reduction[Description], command="info"):
     json: bool = setting(False, "Print an object.")
 
     def result(self, run: Run, *inputs: Input) -> Description:
-        container = run.container(*inputs)
+        container = container_of(run, *inputs)
         describe = {"utterances": _utterances, "system": _system}.get(container.kind, _trained)
         return Description(
             kind=container.kind,
@@ -52,6 +58,22 @@ class Info(Reduction[Description], command="info"):
 
 
 info = as_function("info", Info)
+
+
+@runtime_checkable
+class _Savable(Protocol):
+    def save(self, path: Path) -> None: ...
+
+
+def container_of(run: Run, given: object) -> Container:
+    """Any asrkit file, or the one that a trained part, a system or a pipeline would be saved as."""
+    if isinstance(given, _Savable) and not isinstance(given, Archive):
+        path = Path(run.enter_context(TemporaryDirectory(prefix="asrkit-")), "saved")
+        given.save(path)
+        if not h5py.is_hdf5(path):
+            raise AsrkitError(f"{a_kind(type(given))} is no asrkit file. Print it instead.")
+        return replace(run.container(path), name=getattr(given, "name", "the system"))
+    return run.container(given)  # type: ignore[arg-type]
 
 
 def _utterances(container: Container) -> dict[str, Any]:

@@ -114,6 +114,10 @@ class StatePath:
     word_begins: Array  # (frames,): whether a word or a pause begins
     shares: Array  # (frames,): in a word's last frame, its confidence
 
+    def __repr__(self) -> str:
+        said = " ".join(word.label for word in self.words())
+        return f"StatePath({said!r}, {len(self.nodes)} frames, score {self.score:.1f})"
+
     @property
     def states(self) -> Array:
         """The model's state in each frame."""

@@ -9,7 +9,7 @@ from asrkit.acoustic.adaptation import adapted, estimate_map
 from asrkit.acoustic.model import Model
 from asrkit.acoustic.scores import ModelScores, RoughScores
 from asrkit.arrays import Array, offsets_of
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, require_type
 from asrkit.language.word_graph import EMPTY, WordGraph, bigram, word_loop
 from asrkit.search.graph_search import GraphSearch, exact_path
 from asrkit.search.paths import StatePath, Vocabulary
@@ -39,6 +39,9 @@ class Decoder:
         transition_weight: float | None = None,
         beam: float = BEAM,
     ) -> None:
+        require_type("the model", model, Model, "Give a trained model's `content`.")
+        if word_graph is not None:
+            require_type("the graph", word_graph, WordGraph, "For a grammar, use `asrkit.Decode`.")
         if transition_weight is None:
             transition_weight = model.decoding.transition_weight
         if phones := phones or (word_graph is None and model.lexicon.of_phones):

@@ -74,7 +74,8 @@ class _Analysis(SpectralTransform):
     def source(self, upstream: Flow) -> str:
         """The stream to start from."""
         name = upstream.require("restored", "logmel")
-        if name == "logmel" and "mask" in upstream.schema.streams:
+        streams = list(upstream.schema.streams)  # in the order in which they were written
+        if "mask" in (streams if name == "logmel" else streams[streams.index(name) :]):
             warn(f"the mask in {upstream.name} is not used: run `reconstruct` first to apply it")
         return name
 

@@ -183,6 +183,8 @@ class Import(Stage, CorpusSettings, command="import"):
         )
 
     def flow(self, run: Run, *inputs: Input) -> Flow:
+        if self.list_files:
+            raise AsrkitError("--list-files gives no archive. Use it only in a command alone.")
         source = Path(self.source)
         if is_archive(source):
             flow = repointed(run.archive(source), self.recordings)

@@ -5,7 +5,7 @@ Example:
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -42,6 +42,7 @@ class Reconstruct(SpectralTransform, command="reconstruct"):
     """Restore the covered cells, by default with the best method for the mask and prior given."""
 
     prior: Part[Priors] | None = setting(None, _PRIOR)
+    _: KW_ONLY
     method: str | None = setting(  # type: ignore[assignment, misc]
         None,
         "gain multiplies by a learned mask; vts needs no mask; bounded fills in from the prior's "

@@ -67,7 +67,9 @@ def _shares(value: str | Sequence[float]) -> dict[str, float]:
 class Subset(Stage, command="subset"):
     """Select the utterances that meet every condition given, or one `part` of a `split` of them."""
 
-    ids: Path | str | None = setting(None, "A file whose lines start with (source) ids.")
+    ids: Path | str | list[str] | None = setting(
+        None, "A file whose lines start with (source) ids."
+    )
     match: str | None = setting(
         None, "Ids that fit a shell pattern, such as 'f*'.", metavar="PATTERN"
     )
@@ -178,7 +180,11 @@ class Subset(Stage, command="subset"):
         flow = selection(archive, selected, self.first)
         return replace(flow, provenance=self.after(archive.provenance))
 
-    def _first_fields(self, path: Path | str | None) -> set[str]:
+    def _first_fields(self, path: Path | str | list[str] | None) -> set[str]:
+        if isinstance(path, list):  # from Python
+            if not (path and all(isinstance(name, str) for name in path)):
+                raise AsrkitError("ids is no list of strings. List one id or more.")
+            return set(map(as_id, path))
         lines = numbered_lines(Path(path), self.encoding) if path else ()
         fields = {as_id(line.split()[0]) for _, line in lines}
         if path and not fields:

@@ -17,6 +17,7 @@ from asrkit.archive.schema import Schema, Stream, audio_stream
 from asrkit.arrays import content_key
 from asrkit.corpus.synth import lexicon_text, synthesize
 from asrkit.corpus.synth_mouth import FRAME_RATE, SHAPE
+from asrkit.errors import AsrkitError
 from asrkit.pipeline.flow import Flow, Log, Task
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import keep_setting, seed_setting, setting
@@ -48,6 +49,8 @@ class Synth(Stage, command="synth"):
             super().write(run)
 
     def flow(self, run: Run, *inputs: Input) -> Flow:
+        if self.print_lexicon:
+            raise AsrkitError("--print-lexicon gives no archive. Use it only in a command alone.")
         every = range(self.voices * self.utterances)
 
         def tasks(seconds: float) -> Iterator[Task]:

@@ -1,5 +1,6 @@
 """A finished system, from recordings to words in one process."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,12 +14,12 @@ from asrkit.archive.schema import Schema, audio_stream
 from asrkit.corpus.audio import Sound, as_sound, resample
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.loading import Loader
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, as_path, require_number
 from asrkit.frontend.pauses import MAX_PIECE, MIN_PAUSE, speech_spans
 from asrkit.parallel import ONE_WORKER, Workers, ordered_map
 from asrkit.pipeline.flow import Flow, Log
 from asrkit.pipeline.run import Run
-from asrkit.pipeline.stage import Pipeline
+from asrkit.pipeline.stage import Pipeline, Stage
 from asrkit.stages.decode import Decode
 from asrkit.stages.fuse import Fuse
 from asrkit.systems.files import parts_of, read_system, save_system
@@ -51,12 +52,16 @@ class System:
 
     def __init__(
         self,
-        source: Path | str | Pipeline,
+        source: Path | str | Pipeline | Stage,
         *,
         reject: bool = True,
         split_over: float = MAX_PIECE,
         min_pause: float = MIN_PAUSE,
     ) -> None:
+        for name, seconds in (("split_over", split_over), ("min_pause", min_pause)):
+            require_number(name, seconds, 0, math.inf, whole=False)
+        if isinstance(source, Stage):
+            source = Pipeline(source)
         if isinstance(source, Pipeline):
             self.pipeline = Pipeline(*(stage.packed() for stage in source))
             inputs = {name: part.provenance for name, part in parts_of(self.pipeline).items()}
@@ -87,6 +92,9 @@ class System:
 
     def __call__(self, audio: ArrayLike, rate: int) -> list[Word]:
         """The words in samples at `rate` Hz: (samples,), or (samples, channels)."""
+        if isinstance(audio, str | Path):
+            raise AsrkitError(f"{audio} is a name, not samples. Give it to `transcribe`.")
+        require_number("the rate", rate, 1000, 384_000, whole=False)
         sound = as_sound(audio, rate)
         utterance = Utterance("audio", "audio", seconds=len(sound.samples) / rate)
         return self.words([self.pieces(utterance, sound)])[0]
@@ -94,7 +102,7 @@ class System:
     def transcribe(self, path: Path | str) -> list[Word]:
         """The words in an audio or video file."""
         with Loader(None, all_voices=True) as loader:
-            return self.words([self.pieces(*loader.load(Entry(str(path), Path(path))))])[0]
+            return self.words([self.pieces(*loader.load(Entry(str(path), as_path(path))))])[0]
 
     def save(self, path: Path | str | None) -> None:
         """Write it as one file; None means standard output."""

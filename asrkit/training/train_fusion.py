@@ -7,6 +7,8 @@ Example:
   asrkit train-fusion dev.mfcc.h5 --video dev.lips.h5 --model am.h5 --video-model vm.h5 -o p.h5
 """
 
+from dataclasses import KW_ONLY
+
 import numpy as np
 
 from asrkit.archive.policies import FittedPolicy, fingerprint_of
@@ -30,6 +32,7 @@ from asrkit.utterance import Utterance
 class TrainFusion(Trainer[FittedPolicy], StreamSettings, command="train-fusion"):
     """Learn the policy that gives the video its weight in `Fuse`, on development speech."""
 
+    _: KW_ONLY
     method: str = setting(  # type: ignore[misc]
         "automaton",
         "automaton is the second paper's, repaired, and grid is the search that it can at best "

@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import marshal
 import runpy
 import sys
 import traceback
@@ -16,18 +15,19 @@ from typing import Any, Self
 import numpy as np
 
 from asrkit.archive.frontend import Settings
-from asrkit.archive.schema import Stream
+from asrkit.archive.schema import MAKERS, Stream
 from asrkit.arrays import Array
-from asrkit.errors import AsrkitError
+from asrkit.errors import AsrkitError, a_kind
 from asrkit.pipeline.flow import Flow
+from asrkit.pipeline.operation import plain
 from asrkit.pipeline.run import Run
 from asrkit.pipeline.settings import REQUIRED, setting
 from asrkit.pipeline.stage import Step, each
 from asrkit.stages.common.spectra import RECORDED, SPECTRA, SpectralTransform
 from asrkit.utterance import Utterance
 
-_MAX_LOG_POWER = 80.0  # its exponential still fits a float32
-_LOG_POWERS = ("natural logs of power", -_MAX_LOG_POWER, _MAX_LOG_POWER)
+MAX_LOG_POWER = 80.0  # its exponential still fits a float32
+_LOG_POWERS = ("natural logs of power", -MAX_LOG_POWER, MAX_LOG_POWER)
 _RANGES = dict.fromkeys(SPECTRA, _LOG_POWERS) | {"mask": ("reliabilities", 0.0, 1.0)}
 _FINITE = ("finite numbers", -1e30, 1e30)
 
@@ -36,8 +36,9 @@ class _UserCode(SpectralTransform):
     """Nothing in a data file ever leads here."""
 
     def packed(self) -> Self:
+        name = repr(self) if isinstance(self, Function) else f"`{self.command} --function`"
         raise AsrkitError(
-            f"`{self.command} --function` needs more than a recording, and a system never runs "
+            f"{name} needs more than a recording, and a system never runs "
             "code. Use the stages in a pipe instead."
         )
 
@@ -52,23 +53,47 @@ class Function(_UserCode):
     gives: str = setting(REQUIRED, "The stream that it returns.")
     columns: int | None = setting(None, "Of the result; 0 for a vector.", between=(0, None))
 
+    def __repr__(self) -> str:
+        return f"stage({plain(self.function)}: {', '.join(self.takes)} -> {self.gives})"
+
+    def check(self) -> None:
+        if not (self.takes and self.gives.isidentifier()):
+            raise AsrkitError("a stage reads and writes streams. Name them, such as logmel.")
+        if self.gives in ("words", "nbest", "video") or self.gives.startswith("aligned_"):
+            raise AsrkitError(f"{self.gives} is not a stream of real numbers. Write another.")
+
     def prepared(self, run: Run, upstream: Flow) -> Flow:
         return super().prepared(run, upstream) if "logmel" in self.takes else upstream
 
     def step(self, run: Run, upstream: Flow) -> Step:
-        if not (self.takes and self.gives.isidentifier()):
-            raise AsrkitError("a stage reads and writes streams. Name them, such as logmel.")
+        streams = upstream.schema.streams
+        if unknown := [name for name in self.takes if name not in {*streams, *MAKERS}]:
+            raise AsrkitError(
+                f"{self!r} reads {unknown[0]}, and {upstream.name} holds {', '.join(streams)}. "
+                "Name the function's parameters for streams, or list these in `reads`."
+            )
         *_, last = map(upstream.stream, self.takes)
         if not last.rate:
             raise AsrkitError(f"{self.takes[-1]} is a table. Read a signal or frames last.")
-        name = getattr(self.function, "__name__", type(self.function).__name__)
-        code = getattr(self.function, "__code__", None)
-        body = marshal.dumps((code.co_code, code.co_names, _constants(code)), 2) if code else b""
-        written = replace(last, dtype=np.dtype("f4")).enhanced(self.gives, _record(name, body))
+        name = plain(self.function)
+        record = _record(name, repr(_essence(self.function)).encode())
+        written = replace(last, dtype=np.dtype("f4")).enhanced(self.gives, record)
         if self.columns is not None:
             written = replace(written, shape=(self.columns,) if self.columns else ())
+        self._check_layout(written)
         step = _step(self.function, name, self.takes, self.gives, written, upstream)
         return replace(step, spends=RECORDED + SPECTRA if self.gives == "features" else ())
+
+    def _check_layout(self, written: Stream) -> None:
+        """Later stages rely on the layout of the streams that they know."""
+        analysis = written.front_end.analysis
+        if self.gives == "audio" and (written.shape or written.rate != analysis.get("rate")):
+            raise AsrkitError(f"{self!r} must give samples. Read audio last, with no `columns`.")
+        is_spectrum = written.shape == (analysis.get("bands"),) and "kind" not in analysis
+        if self.gives in SPECTRA and not is_spectrum:
+            raise AsrkitError(f"{self!r} must give mel bands. Read logmel last, with no `columns`.")
+        if self.gives == "features" and len(written.shape) != 1:
+            raise AsrkitError(f"{self!r} must give a vector for each frame. Give `columns`.")
 
 
 def stage(
@@ -85,6 +110,8 @@ def stage(
     """
     if function is None:
         return partial(stage, writes=writes, reads=reads, columns=columns)
+    if not callable(function):
+        raise AsrkitError(f"{a_kind(type(function))} is no function. Give one that takes arrays.")
     if reads is None:
         parameters = inspect.signature(function).parameters.values()
         reads = [x.name for x in parameters if x.default is inspect.Parameter.empty]
@@ -121,9 +148,20 @@ class FileFunction(_UserCode):
         return _step(function, self.function, self.reads, self.writes, written, upstream)
 
 
-def _constants(code: Any) -> tuple[Any, ...]:
-    """Without the inner functions, whose code names the notebook cell that it came from."""
-    return tuple(value for value in code.co_consts if not inspect.iscode(value))
+def _essence(value: Any) -> Any:
+    """A function's code and the plain values bound to it, but not the cell that it came from."""
+    if isinstance(value, partial):
+        return _essence((value.func, value.args, sorted(value.keywords.items())))
+    if inspect.isfunction(value):
+        found = inspect.getclosurevars(value)
+        bound = sorted({**found.globals, **found.nonlocals, **(value.__kwdefaults__ or {})}.items())
+        values = [pair for pair in bound if isinstance(pair[1], int | float | str)]
+        return _essence((value.__code__, value.__defaults__, values))
+    if inspect.iscode(value):
+        return value.co_code, value.co_names, _essence(value.co_consts)
+    if isinstance(value, tuple | list):
+        return list(map(_essence, value))
+    return value if isinstance(value, int | float | str) else None
 
 
 def _record(name: str, code: bytes) -> Settings:

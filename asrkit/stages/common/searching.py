@@ -9,7 +9,7 @@ from asrkit.archive.container import Provenance
 from asrkit.archive.frontend import FrontEnd, check_front_end
 from asrkit.archive.ngrams import Ngrams
 from asrkit.archive.schema import Stream
-from asrkit.archive.trained import Part, Trained
+from asrkit.archive.trained import Part, Trained, load_trained
 from asrkit.errors import AsrkitError, some_of
 from asrkit.language.arpa import ngram_network
 from asrkit.language.grammar import read_grammar
@@ -51,7 +51,7 @@ class LanguageSettings(Operation):
     def language(self, model: Model) -> Trained[WordGraph] | None:
         """The grammar or the n-grams, with what they have seen; None for the model's own loop."""
         if isinstance(self.grammar, Trained):
-            return self.grammar
+            return load_trained(self.grammar, "graph")
         if self.grammar:
             graph = read_grammar(Path(self.grammar), self.encoding)
             return Trained(graph, FrontEnd(), Provenance(), "graph", str(self.grammar))
