@@ -61,3 +61,4 @@ from .training.tune import tune as tune
 from .utterance import Utterance as Utterance
 
 __version__: str
+from .training.train import train as train

@@ -8,10 +8,12 @@ import numpy as np
 
 from asrkit.acoustic.emissions import Scorer, log_likelihoods, pack
 from asrkit.acoustic.mixtures import Mixtures
+from asrkit.acoustic.projection import Projection
 from asrkit.acoustic.transforms import Transform
 from asrkit.arrays import Array, fingerprint, spliced
 from asrkit.errors import AsrkitError
 from asrkit.frontend.perceptron import Perceptron
+from asrkit.language.guesser import Guesser
 from asrkit.language.lexicon import SILENCE, Lexicon, Pronunciation
 
 ANYWHERE = ""
@@ -113,6 +115,8 @@ class Model:
     contexts: dict[Context, int] = field(default_factory=dict)  # each triphone's unit
     network: StateNetwork | None = None
     likelihoods: Array | None = None  # (passes, 2): Gaussians, and log-likelihood per frame
+    projection: Projection | None = None  # of an encoder's frames; it doubles their rate
+    guesser: Guesser | None = None  # of pronunciations, in place of a dictionary
 
     def __repr__(self) -> str:
         return f"Model({len(self.units)} units, {len(self.vocabulary)} words)"
@@ -169,6 +173,8 @@ class Model:
 
     def observations(self, features: Array) -> Array:
         """An utterance's features, (frames, dims), as the mixtures expect them."""
+        if self.projection:
+            features = self.projection.observations(features)
         for transform in self.transforms:
             features = transform(features)
         check_features(features, self.mixtures.means.shape[2])

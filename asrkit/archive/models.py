@@ -10,6 +10,7 @@ import numpy as np
 
 from asrkit.acoustic.mixtures import Mixtures
 from asrkit.acoustic.model import Decoding, Model, StateNetwork, Unit
+from asrkit.acoustic.projection import Projection
 from asrkit.acoustic.transforms import Transform
 from asrkit.archive.container import TEXT
 from asrkit.archive.trained import (
@@ -21,6 +22,7 @@ from asrkit.archive.trained import (
     write_perceptron,
 )
 from asrkit.arrays import split_at
+from asrkit.language.guesser import Guesser
 from asrkit.language.lexicon import Lexicon
 
 _OPTIONAL = ("phone_bigram", "likelihoods")
@@ -50,6 +52,11 @@ def write(root: h5py.Group, model: Model) -> None:
         group = root.create_group("network")
         group.update(offsets=network.offsets, gaussian_weight=network.gaussian_weight)
         write_perceptron(group, network.perceptron)
+    if model.projection:
+        root["projection"] = model.projection.matrix
+    if model.guesser:
+        for name, data in model.guesser.to_arrays().items():
+            root.create_dataset(f"guesser/{name}", data=data, compression="gzip", shuffle=True)
     transforms = root.create_group("transforms")
     for i, transform in enumerate(model.transforms):
         transforms.create_group(str(i)).update(transform._asdict())
@@ -81,6 +88,8 @@ def read(root: h5py.Group) -> Model:
         transforms=tuple(Transform(**read_arrays(group)) for group in transforms),
         contexts=dict(zip(contexts, root["contexts/unit"][()].tolist(), strict=True)),
         network=network,
+        projection=Projection(root["projection"][()]) if "projection" in root else None,
+        guesser=Guesser.from_arrays(read_arrays(root["guesser"])) if "guesser" in root else None,
         **{name: root[name][()] for name in _OPTIONAL if name in root},
     )
 

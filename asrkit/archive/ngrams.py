@@ -18,8 +18,10 @@ class Ngrams:
     name: str = "the language model"
 
     @classmethod
-    def load(cls, path: Path | str, encoding: str = "utf-8") -> "Ngrams":
-        """Read an ARPA file."""
+    def load(cls, path: "Ngrams | Path | str", encoding: str = "utf-8") -> "Ngrams":
+        """Read an ARPA file, unless it has been read already."""
+        if isinstance(path, Ngrams):
+            return path
         model = read_arpa(Path(path), encoding)
         return cls(model, Provenance(trained_on=model.trained_on), str(path))
 

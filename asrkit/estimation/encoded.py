@@ -58,7 +58,7 @@ def train_on_frames(
 
     with threads(jobs) as pool:
         total = reduce(Scatter.plus, pool.map(shard, range(min(_SHARDS, len(batches)))))
-        dims = min(_DIMS, len(first.mixtures) - 1)
+        dims = min(_DIMS, len(first.mixtures) - 1, batches[0][0].shape[1] - 1)
         projection = Projection(estimate_lda([total], np.zeros(1, int), dims, _RIDGE).matrix)
 
     # LDA has made the variance within a state one, and few speakers can't be trusted to say more.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from asrkit.language.guesser import Guesser
 from asrkit.language.lexicon import Lexicon, Pronunciation
 from asrkit.language.numerals import has_english_numbers, readings
-from asrkit.text import bare, is_tag
+from asrkit.text import bare, is_tag, letters_of
 
 MAX_VARIANTS = 8  # of a numeral or a compound
 _MAX_INITIALS = 4
@@ -61,6 +61,7 @@ class _Speller:
     ) -> None:
         self._lexicon, self._english, self._initials = lexicon, english, initials
         self._guesser = cache(lambda: guesser or Guesser.learn(lexicon))
+        self._by_letters = not guesser and lexicon.is_graphemic
         # A model of whole words has no sounds to make others of.
         self._guesses = bool(guesser) or any(x != (word,) for word, x in lexicon.entries())
 
@@ -84,6 +85,8 @@ class _Speller:
     def _word(self, word: str) -> list[Pronunciation]:
         if word in self._lexicon:
             return self._lexicon[word]
+        if self._by_letters:
+            return [tuple(letters)] if (letters := letters_of(word)) else []
         return self._guesser().guess(word) if self._guesses else []
 
     def _in_turn(self, words: Iterable[str]) -> list[Pronunciation]:

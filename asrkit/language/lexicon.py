@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache, partial
-from itertools import dropwhile, takewhile
+from functools import cache, cached_property, lru_cache, partial
+from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 
 from asrkit.errors import AsrkitError
@@ -63,6 +63,12 @@ class Lexicon:
 
     def __len__(self) -> int:
         return len(self._variants)
+
+    @cached_property
+    def is_graphemic(self) -> bool:
+        """Whether its words are spelled with their own letters, as by `grapheme_lexicon`."""
+        spelled = [list(phones) == letters_of(word) for word, phones in islice(self.entries(), 200)]
+        return 2 * sum(spelled) > len(spelled)
 
     def headword(self, word: str) -> str:
         """The word as the lexicon writes it: the same for all spellings that share an entry."""

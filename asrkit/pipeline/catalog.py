@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 _ROOT = Path(__file__).parents[1]
 # In the order of a recipe. A module of `stages` is a command even if it is not listed.
 _GROUPS = {
-    "From recordings to words": "systems.transcribe systems.bundle",
+    "From recordings to words": "training.train systems.transcribe systems.bundle",
     "Data": "stages.import_ stages.synth stages.add_noise stages.augment",
     "Front end": "stages.estimate_noise training.train_mask stages.mask training.train_prior "
     "stages.reconstruct stages.featurize",
@@ -20,6 +20,8 @@ _GROUPS = {
     "Results": "results.score results.score_mask results.plot results.report",
     "Any archive": "results.info stages.subset stages.merge results.export",
 }
+# Commands with a further method that is described elsewhere.
+_MORE = {"decode": "systems.stages", "align": "systems.stages"}
 
 
 @cache
@@ -49,6 +51,7 @@ def operations(command: str) -> "list[type[Operation]]":
 
     if module := command_modules().get(command):
         import_module(f"asrkit.{module}")
+        import_module(f"asrkit.{_MORE.get(command, module)}")
         return OPERATIONS[command]
     return []
 

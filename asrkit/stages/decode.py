@@ -38,13 +38,17 @@ class Decode(Transform, DecodingSettings, command="decode"):
     nbest: int = setting(1, "Sentences to list.", between=(1, 1000))
 
     @cached_property
-    def trained(self) -> Trained[Model]:
-        """The model."""
-        return load_model(self.model)
+    def _loaded(self) -> tuple[Trained[Model], Trained[WordGraph] | None]:
+        return self.language(load_model(self.model))
 
-    @cached_property
+    @property
+    def trained(self) -> Trained[Model]:
+        """The model, with any new words."""
+        return self._loaded[0]
+
+    @property
     def _language(self) -> Trained[WordGraph] | None:
-        return self.language(self.trained.content)
+        return self._loaded[1]
 
     @cached_property
     def _decoder(self) -> Decoder:
@@ -84,10 +88,12 @@ class Decode(Transform, DecodingSettings, command="decode"):
             each(decode),
             ["features"],
             hypothesis_streams(recognise.features, "phone" if of_phones else "word"),
-            spends=["features", "level"],
+            spends=["features", "level", "mfcc"],
             measures=[] if recognise.threshold is None else ["command_score"],
             inputs=inputs,
         )
 
     def packed(self) -> Self:
-        return replace(super().packed(), model=self.trained, grammar=self._language, lm=None)
+        return replace(
+            super().packed(), model=self.trained, grammar=self._language, lm=None, lexicon=None
+        )

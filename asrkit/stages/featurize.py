@@ -15,18 +15,22 @@ from typing import Any, Self
 import numpy as np
 
 from asrkit.archive.container import Provenance
-from asrkit.archive.frontend import FrontEnd, Settings
+from asrkit.archive.frontend import FrontEnd, Settings, check_front_end
 from asrkit.archive.reader import Archive
 from asrkit.archive.schema import Stream
-from asrkit.archive.trained import Trained, load_trained
+from asrkit.archive.trained import Part, Trained, load_trained
 from asrkit.encoder.loading import DEFAULT_ENCODER, load_encoder
 from asrkit.encoder.model import FRAME_RATE as ENCODER_FRAME_RATE
 from asrkit.encoder.model import Encoder
 from asrkit.encoder.spectrum import RATE as ENCODER_RATE
 from asrkit.errors import AsrkitError
 from asrkit.frontend.cepstrum import Features
+<<<<<<< HEAD
 from asrkit.frontend.mixing import seeded
 from asrkit.frontend.spectrum import WINDOWS, Spectrum
+=======
+from asrkit.frontend.spectrum import WINDOWS, Spectrum, log_mel, sound_level
+>>>>>>> 60ac394 (Add train, from recordings to a finished system)
 from asrkit.messages import warn
 from asrkit.pipeline.flow import Flow, Task
 from asrkit.pipeline.run import Input, Run
@@ -151,8 +155,17 @@ class EncoderFeatures(Transform, command="featurize", method="encoder"):
         (), "The layer whose output is taken.", between=(1, 64), shown="two thirds of the way up"
     )
 
+    model: Part[Any] | None = setting(
+        None, "Keep only the few values of a frame that this model uses, to save memory and disk."
+    )
+
     @cached_property
-    def _trained(self) -> Trained[Encoder]:
+    def _model(self) -> Trained[Any] | None:
+        return load_trained(self.model, "hmm") if self.model else None
+
+    @cached_property
+    def trained(self) -> Trained[Encoder]:
+        """The encoder, fetched if need be."""
         if isinstance(self.encoder, Trained):
             return load_trained(self.encoder, "encoder")
         encoder = load_encoder(self.encoder, self.layer or None)
@@ -161,28 +174,55 @@ class EncoderFeatures(Transform, command="featurize", method="encoder"):
     def files(self) -> Iterator[Path]:
         return iter([Path(self.encoder)] if isinstance(self.encoder, str) else [])
 
-    def step(self, run: Run, upstream: Flow) -> Step:
-        audio, encoder = upstream.stream("audio"), self._trained.content
-        rate = int(audio.rate)
-        front_end = FrontEnd(
+    def front_end(self, audio: Stream) -> FrontEnd:
+        """The record of its features, before any model's projection."""
+        encoder = self.trained.content
+        return FrontEnd(
             {"kind": "encoder", "layer": list(encoder.layers), "encoder": encoder.fingerprint},
             audio.front_end.enhancement,
-            {"encoder": encoder.name, "rate": min(rate, ENCODER_RATE)},
+            {"encoder": encoder.name, "rate": min(int(audio.rate), ENCODER_RATE)},
         )
+
+    def step(self, run: Run, upstream: Flow) -> Step:
+        audio, encoder = upstream.stream("audio"), self.trained.content
+        front_end, spectrum = self.front_end(audio), Spectrum(int(audio.rate))
         features = Stream(ENCODER_FRAME_RATE, front_end, (encoder.dims,), np.dtype("f2"))
+        projection = None
+        if model := self._model:
+            check_front_end(
+                front_end, upstream.name, model.front_end, model.name, allow_mismatch=True
+            )
+            projection = model.content.projection
+            reduced = front_end.analysed({"model": projection.fingerprint})
+            writes = {"features": Stream(ENCODER_FRAME_RATE, reduced, projection.matrix.shape[1:])}
+        else:
+            # `train-hmm` finds its first alignment on MFCC, and `fuse` judges the SNR by the level.
+            level = Stream(spectrum.frame_rate, FrontEnd(asdict(spectrum)))
+            mfcc = replace(
+                level,
+                front_end=level.front_end.analysed(Features().settings()),
+                shape=(Features().dims(spectrum.bands),),
+            )
+            writes = {"level": level, "mfcc": mfcc, "features": features}
 
         def encode(utterance: Utterance) -> None:
-            samples = utterance.streams["audio"]
+            streams = utterance.streams
             # Rounded as they would be stored, so that a chain gives what a pipe does.
-            blocks = [block.astype(features.dtype) for block in encoder.blocks(samples, rate)]
-            utterance.streams["features"] = np.concatenate(blocks, dtype=np.float32)
+            blocks = (
+                x.astype(features.dtype) for x in encoder.blocks(streams["audio"], spectrum.rate)
+            )
+            streams["features"] = np.concatenate(
+                list(map(projection.reduced, blocks) if projection else blocks)
+            )
+            if not projection:
+                logmel = log_mel(streams["audio"], spectrum)
+                streams |= {"level": sound_level(logmel, spectrum), "mfcc": Features()(logmel)}
 
         # ONNX Runtime frees the GIL, and threads share one copy of the weights.
-        writes = {"features": features}
         return Step(each(encode), ["audio"], writes, spends=RECORDED + SPECTRA, may_fork=False)
 
     def packed(self) -> Self:
-        return replace(super().packed(), encoder=self._trained)
+        return replace(super().packed(), encoder=self.trained, model=self._model)
 
 
 class LipFeatures(Transform, command="featurize", method="lips"):

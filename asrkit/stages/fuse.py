@@ -118,6 +118,7 @@ class Fuse(Transform, WeightSettings, StreamSettings, command="fuse"):
             video=None,
             grammar=self.word_graph,
             lm=None,
+            lexicon=None,
             policy=self._policy,
             timing=False,
         )

@@ -1,13 +1,15 @@
 """Pack a whole system into one file, for `transcribe`.
 
 Give it the chain from audio to words, as for `run`. Or give --model, and the options that `decode`
-or `fuse` would be given: the front end is then the one that the model was trained on.
+or `fuse` would be given: the front end is then the one that the model was trained on. With
+--system, those options change a finished system.
 
 Examples:
   asrkit bundle 'reconstruct --prior prior.h5 | featurize | decode --model am.h5' -o vts.h5
   asrkit bundle --model am.h5 -o system.h5
 """
 
+from pathlib import Path
 from typing import Any
 
 from asrkit.acoustic.model import Model
@@ -24,6 +26,7 @@ from asrkit.stages.common.two_streams import NBEST
 from asrkit.stages.decode import Decode
 from asrkit.stages.fuse import Fuse, WeightSettings
 from asrkit.systems.files import parts_of
+from asrkit.systems.loading import load_system, split, system_setting, with_settings
 from asrkit.systems.recorded import PART_MAKERS, front_stages
 from asrkit.systems.system import System
 
@@ -39,6 +42,7 @@ class Bundle(WeightSettings, DecodingSettings, command="bundle"):
         None, "The stages.", argument=True, metavar="['STAGE | STAGE ...']"
     )
     model: Part[Model] | None = setting(None, "A model from `train-hmm`.")
+    system: Path | str | None = system_setting(None)
     like: Data | None = setting(
         None, "Take the front end from these features or hypotheses instead; - is standard input."
     )
@@ -50,8 +54,10 @@ class Bundle(WeightSettings, DecodingSettings, command="bundle"):
         if self.chain and (others := self.changed().keys() - {"chain"}):
             flag = self.parameters()[min(others)].flag
             raise AsrkitError(f"{flag} has no effect beside a chain. Give it to its stage.")
-        if not (self.chain or self.model):
-            raise AsrkitError("there is nothing to bundle. Give a chain of stages, or --model.")
+        if not (self.chain or self.model or self.system):
+            raise AsrkitError(
+                "there is nothing to bundle. Give a chain of stages, --model or --system."
+            )
         super().check()
 
     def reads_pipe(self, inputs: tuple[Input, ...]) -> bool:
@@ -67,6 +73,13 @@ class Bundle(WeightSettings, DecodingSettings, command="bundle"):
         inform(f"wrote {run.output or 'a system'} with {', '.join(parts_of(system.pipeline))}")
 
     def _pipeline(self, run: Run) -> Pipeline:
+        if self.system:
+            pipeline, provenance = load_system(self.system)
+            run.protect_sources(provenance)
+            front, own = split(pipeline)
+            return front | with_settings(
+                own, {x: y for x, y in self.changed().items() if x != "system"}
+            )
         assert self.model
         model = load_model(self.model)
         front_end = model.front_end

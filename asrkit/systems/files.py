@@ -22,7 +22,7 @@ def parts_of(pipeline: Pipeline) -> dict[str, Trained[Any]]:
     parts: dict[str, Trained[Any]] = {}
     for stage in reversed(pipeline.stages):
         for name, value in stage.changed().items():
-            if isinstance(value, Trained):
+            if isinstance(value, Trained) and not any(value is x for x in parts.values()):
                 names = (f"{name}_{number}" if number > 1 else name for number in count(1))
                 parts[next(x for x in names if x not in parts)] = value
     return parts

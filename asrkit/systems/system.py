@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from asrkit.archive.container import Provenance, open_container
+from asrkit.archive.container import Provenance
+from asrkit.archive.ngrams import Ngrams
 from asrkit.archive.schema import Schema, audio_stream
 from asrkit.corpus.audio import Sound, as_sound, resample
 from asrkit.corpus.entry import Entry
@@ -19,10 +20,15 @@ from asrkit.frontend.pauses import MAX_PIECE, MIN_PAUSE, speech_spans
 from asrkit.parallel import ONE_WORKER, Workers, ordered_map
 from asrkit.pipeline.flow import Flow, Log
 from asrkit.pipeline.run import Run
+<<<<<<< HEAD
 from asrkit.pipeline.stage import Pipeline, Stage
 from asrkit.stages.decode import Decode
+=======
+from asrkit.pipeline.stage import Pipeline
+>>>>>>> 60ac394 (Add train, from recordings to a finished system)
 from asrkit.stages.fuse import Fuse
-from asrkit.systems.files import parts_of, read_system, save_system
+from asrkit.systems.files import parts_of, save_system
+from asrkit.systems.loading import load_system, packed, split, with_settings
 from asrkit.utterance import USABLE, State, Utterance
 
 _ANY_RATE = 16_000  # for a system that does not listen
@@ -45,19 +51,25 @@ class Piece(NamedTuple):
 
 
 class System:
-    """A pipeline from audio to words, or its file. Load it once; threads may share it.
+    """A pipeline from audio to words, its file, or "english". Load it once; threads may share it.
 
-    A recording of over `split_over` seconds is cut at pauses of `min_pause` seconds or more.
+    `grammar` (a file, or a list of phrases) or `lm` replaces what it may hear, and `lexicon` gives
+    pronunciations. A recording of over `split_over` seconds is cut at pauses of `min_pause`.
     """
 
     def __init__(
         self,
         source: Path | str | Pipeline | Stage,
         *,
+        grammar: Path | str | list[str] | None = None,
+        lm: Ngrams | Path | str | None = None,
+        lexicon: Path | str | None = None,
+        encoding: str = "utf-8",
         reject: bool = True,
         split_over: float = MAX_PIECE,
         min_pause: float = MIN_PAUSE,
     ) -> None:
+<<<<<<< HEAD
         for name, seconds in (("split_over", split_over), ("min_pause", min_pause)):
             require_number(name, seconds, 0, math.inf, whole=False)
         if isinstance(source, Stage):
@@ -74,17 +86,34 @@ class System:
             raise AsrkitError("a system must end in words. Make `decode` or `fuse` its last stage.")
         if isinstance(last, Decode) and not reject:
             last = replace(last, reject=False)
+=======
+        pipeline, stored = (source, None) if isinstance(source, Pipeline) else load_system(source)
+        front, last = split(pipeline)
+        given = {"grammar": grammar, "lm": lm, "lexicon": lexicon}
+        if changes := {name: value for name, value in given.items() if value is not None}:
+            last = with_settings(last, changes | {"encoding": encoding})
+        if not reject:
+            last = with_settings(last, {"reject": False})
+        self.pipeline = packed(front | last)
+        front, last = split(self.pipeline)
+        inputs = {name: part.provenance for name, part in parts_of(self.pipeline).items()}
+        self.provenance = stored or Provenance().then(
+            "bundle", {"chain": repr(self.pipeline)}, **inputs
+        )
+        self.held_out = ""  # what `train` found when it tried the system
+>>>>>>> 60ac394 (Add train, from recordings to a finished system)
         self._split_over, self._min_pause = split_over, min_pause
         trained_on = last.trained.front_end
         # The sample rate in Hz that audio is brought to; None if the system only reads lips.
         self.rate: int | None = (trained_on.hints | trained_on.analysis).get("rate")
+        self.needs_bandwidth = "rate" in trained_on.analysis  # an encoder's training has telephones
         self._watches = isinstance(last, Fuse) or trained_on.analysis.get("kind") == "lips"
         schema = Schema({"audio": audio_stream(self.rate or _ANY_RATE)})
-        given = Flow(
+        audio = Flow(
             "the front end", schema, Provenance(), 0, lambda _: (), lambda batch, *_: batch, tuple
         )
         run = Run(jobs=1)
-        self._front = Pipeline(*front).flow(run, given)
+        self._front = front.flow(run, audio)
         self._recognise = last.recogniser(run, self._front)
 
     def __repr__(self) -> str:

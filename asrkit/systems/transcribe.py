@@ -25,9 +25,11 @@ from asrkit.parallel import ONE_WORKER, Workers, bundled
 from asrkit.pipeline.flow import Log, Task
 from asrkit.pipeline.operation import Operation
 from asrkit.pipeline.run import Input, Run
-from asrkit.pipeline.settings import REQUIRED, setting, skip_bad_setting
+from asrkit.pipeline.settings import REQUIRED, encoding_setting, setting, skip_bad_setting
+from asrkit.stages.common.new_words import lexicon_setting
 from asrkit.stages.common.searching import reject_setting
 from asrkit.stages.import_ import channel_setting
+from asrkit.systems.loading import system_setting
 from asrkit.systems.system import Piece, System, Word, is_rejected
 from asrkit.utterance import USABLE, Batch, Utterance
 
@@ -47,7 +49,13 @@ class Transcribe(Operation, command="transcribe"):
     recordings: tuple[Path | str, ...] = setting(
         REQUIRED, "Files or folders.", argument=True, metavar="RECORDING..."
     )
-    system: Path | str = setting(REQUIRED, "From `train` or `bundle`.")
+    system: Path | str = system_setting()
+    grammar: Path | str | None = setting(
+        None, "A JSGF grammar, or a list of phrases, one a line.", shown="the system's"
+    )
+    lm: Path | str | None = setting(None, "An ARPA n-gram model, in place of a grammar.")
+    lexicon: Path | str | None = lexicon_setting()
+    encoding: str = encoding_setting()
     json: bool = setting(False, "Write a list, with words' times and confidences.")
     one_speaker: bool = setting(
         False, "The recordings are of one speaker in one place: adapt to them all together."
@@ -71,7 +79,14 @@ class Transcribe(Operation, command="transcribe"):
         entries = _entries(paths)
         run.protect(entry.path for entry in entries if entry.path)
         system = System(
-            self.system, reject=self.reject, split_over=self.split_over, min_pause=self.min_pause
+            self.system,
+            grammar=self.grammar,
+            lm=self.lm,
+            lexicon=self.lexicon,
+            encoding=self.encoding,
+            reject=self.reject,
+            split_over=self.split_over,
+            min_pause=self.min_pause,
         )
         run.protect_sources(system.provenance)
         rejected, records = 0, []
@@ -131,7 +146,13 @@ class Transcribe(Operation, command="transcribe"):
         except AsrkitError as error:
             pieces = []
             utterance.fail(str(error))
-        if sound and system.rate and sound.rate < system.rate and utterance.is_usable:
+        if (
+            sound
+            and system.rate
+            and sound.rate < system.rate
+            and system.needs_bandwidth
+            and utterance.is_usable
+        ):
             utterance.remark(
                 f"it is at {sound.rate} Hz and the system at {system.rate} Hz, so expect more "
                 f"errors than from one trained with `import --rate {sound.rate}`"

@@ -1,17 +1,20 @@
 """Train a model of speech or lips from features and transcripts.
 
-Time labels are optional.
+Time labels are optional. For an encoder's features, the options describe a quick first model on
+MFCC. Its alignment then trains LDA, one Gaussian a state and a small network on the frames.
 
 Example:
   asrkit train-hmm train.mfcc.h5 --lexicon lexicon.txt -o am.h5
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from asrkit.acoustic.model import Decoding, Model
+from asrkit.archive.reader import Archive
 from asrkit.archive.schema import Stream
 from asrkit.archive.trained import Trained
 from asrkit.arrays import Array, five_taps
@@ -20,17 +23,21 @@ from asrkit.estimation.endpointing import Endpointer, movement
 from asrkit.estimation.flat_start import FirstAligner, flat_model
 from asrkit.estimation.training import Options, Progress, train
 from asrkit.frontend.cepstrum import frame_levels
-from asrkit.language.lexicon import Lexicon, read_lexicon
+from asrkit.language.completion import complete_lexicon
+from asrkit.language.lexicon import Lexicon
 from asrkit.messages import counted, inform, progress, warn
+from asrkit.pipeline.flow import Flow, Log
 from asrkit.pipeline.operation import as_function
 from asrkit.pipeline.run import Data, Input, Run
 from asrkit.pipeline.settings import encoding_setting, setting
-from asrkit.stages.common.transcripts import Transcripts
+from asrkit.stages.common.new_words import SMALL_LEXICON, lexicon_of, report_guesses
+from asrkit.stages.common.transcripts import Transcripts, count_words
+from asrkit.training.frames import aligned_frames, model_of_frames
 from asrkit.training.spelling import choose_lexicon, labels_pauses
 from asrkit.training.timings import Timings, timed_stream
 from asrkit.training.trainer import Trainer
 from asrkit.training.training_data import TrainingData, TrainingSpeakers
-from asrkit.utterance import Utterance
+from asrkit.utterance import Batch, Utterance
 
 _LIP_LDA, _LDA_LIPS = 24, ("symmetric", "dct")
 _SPLICE = (4, 8)  # frames, of sound and of lips
@@ -39,6 +46,7 @@ _LIP_FLOORS = {"frames_per_gaussian": 10, "variance_floor": 0.3}
 _WORD_STATE_SECONDS = (0.03, 0.02)  # of sound, and of lips
 _MAX_UNTIMED_SECONDS = 180  # beyond, an even first alignment drifts too far to recover
 _MAX_STATIC_DIMS = 23  # Kaldi's 13 cepstra or 23 bands; more may have deltas already
+_FIRST_GAUSSIANS, _FIRST_WORD_STATE_SECONDS = 2, 0.05  # of the model that aligns for an encoder
 _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
 
 
@@ -76,7 +84,12 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
     silence: bool | None = setting(
         None, "Allow pauses around every word.", shown="yes, unless phone labels mark them"
     )
-    gaussians: int = setting(Options.gaussians, "Most per state.", between=(1, 256))
+    gaussians: int | None = setting(
+        None,
+        "Most per state.",
+        between=(1, 256),
+        shown=f"{Options.gaussians}, or {_FIRST_GAUSSIANS} for an encoder's first model",
+    )
     frames_per_gaussian: int | None = setting(
         None,
         "A state gets no more Gaussians than it has this many frames for.",
@@ -134,25 +147,59 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
 
     def result(self, run: Run, *inputs: Input) -> Trained[Model]:
         archive = run.archive(*inputs)
-        aligned = None if self.alignment is None else run.archive(self.alignment)
-        inputs_used = {} if aligned is None else {"alignment": aligned.provenance}
         stream = archive.schema.streams[archive.require("features")]
-        given = self.lexicon
-        if isinstance(given, Path | str):
-            given = None if self.units == "word" else read_lexicon(Path(given), self.encoding)
+        if stream.front_end.analysis.get("kind") != "encoder":
+            return self._train(run, archive)
+        if self.sat or "mfcc" not in archive.schema.streams:
+            cause = "gain nothing from --sat" if self.sat else "were cut down for another model"
+            raise AsrkitError(f"an encoder's features {cause}. Leave that option out.")
+        first = self.first_model(run, run.archive(_mfcc_of(archive)))
+        model = model_of_frames(run, first.content, aligned_frames(run, archive, first.content))
+        if self.word_penalty is not None:
+            model = replace(model, decoding=replace(model.decoding, word_penalty=self.word_penalty))
+        return Trained(model, stream.front_end, first.provenance)
+
+    def first_model(self, run: Run, mfcc: Archive) -> Trained[Model]:
+        """The model on MFCC whose units and alignment one on an encoder's frames takes over."""
+        first = replace(
+            self, gaussians=self.gaussians or _FIRST_GAUSSIANS, network=False, silence=True
+        )
+        return first._train(run, mfcc, is_first=True)
+
+    def _lexicon(self, archive: Archive) -> Lexicon | None:
+        """What spells the transcripts, with guesses for the words that a given lexicon lacks."""
+        given = None if self.units == "word" else lexicon_of(self.lexicon, self.encoding)
         lexicon = choose_lexicon(
             archive, given, self.units, graphemes=self.graphemes, phones=self.phones
         )
-        transcripts = Transcripts(lexicon, str(self.lexicon), "Add them, or correct the text.")
+        if given is None:
+            return lexicon
+        words = count_words(archive, Transcripts(given, "", "").split)
+        lexicon, guessed, _ = complete_lexicon(given, words)
+        report_guesses(lexicon, guessed, reliable=len(given) >= SMALL_LEXICON)
+        return lexicon
+
+    def _train(self, run: Run, archive: Archive, *, is_first: bool = False) -> Trained[Model]:
+        aligned = None if self.alignment is None else run.archive(self.alignment)
+        inputs_used = {} if aligned is None else {"alignment": aligned.provenance}
+        stream = archive.schema.streams[archive.require("features")]
+        lexicon = self._lexicon(archive)
+        transcripts = Transcripts(
+            lexicon,
+            str(self.lexicon) if isinstance(self.lexicon, Path) else "the lexicon",
+            "Add them, or correct the text.",
+        )
         transcripts.vocabulary(archive, skip_bad=self.skip_bad)
         if aligned is None and timed_stream(transcripts) in archive.schema.streams:
             aligned = archive
         plan = self._plan(stream, lexicon, aligned=aligned is not None)
+        if is_first and plan.context and not self.units:
+            plan = replace(plan, context="triphone")
         timings = None if aligned is None else Timings(aligned, stream, transcripts)
 
         data = TrainingData(archive, run, transcripts, timings)
         data.screen(lambda _, u: _admit(u, transcripts, timings), skip_bad=self.skip_bad)
-        model, aligner = self._flat_start(data, stream, lexicon)
+        model, aligner = self._flat_start(data, stream, lexicon, is_first=is_first)
         plan = replace(plan, copies=data.copies)
         speakers = TrainingSpeakers(archive, data) if self.sat else None
         if self.sat and not speakers:
@@ -160,10 +207,11 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
         with progress(self.command, plan.total_passes) as advance:
 
             def report(step: Progress) -> None:
-                inform(
-                    f"pass {step.number} of {plan.total_passes}: {step.gaussians:,} Gaussians, "
-                    f"log-likelihood {step.log_likelihood:.3f} per frame"
-                )
+                if not is_first:
+                    inform(
+                        f"pass {step.number} of {plan.total_passes}: {step.gaussians:,} Gaussians, "
+                        f"log-likelihood {step.log_likelihood:.3f} per frame"
+                    )
                 advance(1)
 
             model = train(
@@ -203,7 +251,7 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
         return Options(
             context=units if units in ("position", "triphone") else "",
             leaves=self.leaves,
-            gaussians=self.gaussians,
+            gaussians=self.gaussians or Options.gaussians,
             variance_smoothing=self.variance_smoothing,
             passes=self.passes,
             lda=lda,
@@ -215,7 +263,7 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
         )
 
     def _flat_start(
-        self, data: TrainingData, stream: Stream, lexicon: Lexicon | None
+        self, data: TrainingData, stream: Stream, lexicon: Lexicon | None, *, is_first: bool
     ) -> tuple[Model, FirstAligner]:
         """The starting point. Dropping utterances may change the words, and so the start."""
         analysis = stream.front_end.analysis
@@ -224,6 +272,8 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
         if kind in ("mfcc", "fbank"):
             level = partial(frame_levels, settings=analysis)
         state_frames = stream.rate * _WORD_STATE_SECONDS[kind == "lips"]
+        if is_first:
+            state_frames = stream.rate * _FIRST_WORD_STATE_SECONDS
         endpointer = Endpointer(level, stream.rate)
         silence = not labels_pauses(lexicon) if self.silence is None else self.silence
         while True:
@@ -236,6 +286,24 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
 
 
 train_hmm = as_function("train_hmm", TrainHmm)
+
+
+def _mfcc_of(archive: Archive) -> Flow:
+    """An archive of an encoder's features, with its MFCC in their place."""
+    streams = dict(archive.schema.streams)
+    streams["features"] = streams.pop("mfcc")
+
+    def make(rows: range, wanted: Collection[str], _: Log) -> Batch:
+        batch = archive.read(rows, {"mfcc", *wanted} - {"features"})
+        for utterance in batch:
+            utterance.streams = {
+                "features" if x == "mfcc" else x: y for x, y in utterance.streams.items()
+            }
+        return batch
+
+    return replace(
+        Flow.of(archive), schema=replace(archive.schema, streams=streams), make=make, archive=None
+    )
 
 
 def _check_length(

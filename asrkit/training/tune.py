@@ -52,8 +52,8 @@ class Tune(Trainer[Model], LanguageSettings, command="tune"):
     )
 
     def result(self, run: Run, *inputs: Input) -> Trained[Model]:
-        trained = load_model(self.model)
-        model, language = trained.content, self.language(trained.content)
+        trained, language = self.language(load_model(self.model))
+        model = trained.content
         graph = language.content if language else None
         decoder = make_decoder(trained, graph)
         grid, transcripts = Grid(decoder), Transcripts(model.lexicon, "", "")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asrkit.acoustic.projection import REPEATS
 from asrkit.archive.schema import Stream
 from asrkit.arrays import Array
 from asrkit.fusion.combination import Candidates, Reading
@@ -36,7 +37,8 @@ class Fuser:
         """What the audio makes of an utterance; None if it is of no use."""
         if (features := utterance.streams.get("features")) is None:
             return None
-        return Reading.of(self._decoders[0].trellis(features), self._nbest, np.ones(len(features)))
+        frames = len(features) * (REPEATS if self._decoders[0].model.projection else 1)
+        return Reading.of(self._decoders[0].trellis(features), self._nbest, np.ones(frames))
 
     def watch(self, features: Array | None, trust: Array) -> Seen | None:
         """The same for lip features and their tracking confidence."""

@@ -1,10 +1,11 @@
 """What the stages that search share: their settings, and the model's checks."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from pathlib import Path
 from typing import Any
 
 from asrkit.acoustic.model import Model
+from asrkit.acoustic.projection import REPEATS
 from asrkit.archive.container import Provenance
 from asrkit.archive.frontend import FrontEnd, check_front_end
 from asrkit.archive.ngrams import Ngrams
@@ -12,13 +13,15 @@ from asrkit.archive.schema import Stream
 from asrkit.archive.trained import Part, Trained, load_trained
 from asrkit.errors import AsrkitError, some_of
 from asrkit.language.arpa import ngram_network
-from asrkit.language.grammar import read_grammar
+from asrkit.language.grammar import phrase_graph, read_grammar
+from asrkit.language.lexicon import Lexicon
 from asrkit.language.word_graph import WordGraph
 from asrkit.messages import counted, warn
 from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.operation import Operation
 from asrkit.pipeline.settings import REQUIRED, encoding_setting, mismatch_setting, setting
 from asrkit.search.recognition import BEAM, PRUNED_NODES, Decoder
+from asrkit.stages.common.new_words import able_to_say, guesses_well, lexicon_of, lexicon_setting
 
 
 def model_setting() -> Any:
@@ -35,10 +38,11 @@ class LanguageSettings(Operation):
     """What may be said."""
 
     _: KW_ONLY
-    grammar: Part[WordGraph] | None = setting(
+    grammar: Part[WordGraph] | list[str] | None = setting(
         None, "A JSGF grammar, or a list of phrases, one a line."
     )
     lm: Ngrams | Path | str | None = setting(None, "An ARPA n-gram model, in place of a grammar.")
+    lexicon: Lexicon | Path | str | None = lexicon_setting()
     encoding: str = encoding_setting()
     allow_mismatch: bool = mismatch_setting()
 
@@ -48,6 +52,7 @@ class LanguageSettings(Operation):
                 "only one can say what may be said. Give --grammar or --lm, not both."
             )
 
+<<<<<<< HEAD
     def language(self, model: Model) -> Trained[WordGraph] | None:
         """The grammar or the n-grams, with what they have seen; None for the model's own loop."""
         if isinstance(self.grammar, Trained):
@@ -69,6 +74,47 @@ class LanguageSettings(Operation):
             listed = f"{counted(len(unknown), 'word')} of {lm.name}"
             warn(f"left out {listed} that the model's lexicon lacks: {some_of(unknown)}")
         return Trained(graph, FrontEnd(), lm.provenance, "graph", lm.name)
+=======
+    def language(self, trained: Trained[Model]) -> tuple[Trained[Model], Trained[WordGraph] | None]:
+        """The model with any new words; and the grammar or n-grams, or None for its own loop."""
+        own = lexicon_of(self.lexicon, self.encoding)
+        if self.lm:
+            return _with_ngrams(trained, Ngrams.load(self.lm, self.encoding), own)
+        graph = self.grammar
+        if isinstance(graph, Path | str):
+            graph = word_graph_part(read_grammar(Path(graph), self.encoding), str(graph))
+        elif isinstance(graph, list):
+            graph = word_graph_part(phrase_graph(graph), "the list of phrases")
+        elif graph is not None:
+            graph = load_trained(graph, "graph")
+        return able_to_say(trained, graph.content.words if graph else (), own, required=True), graph
+
+
+def word_graph_part(graph: WordGraph, name: str) -> Trained[WordGraph]:
+    """A grammar as a system holds it."""
+    return Trained(graph, FrontEnd(), Provenance(), "graph", name)
+
+
+def _with_ngrams(
+    trained: Trained[Model], lm: Ngrams, own: Lexicon | None
+) -> tuple[Trained[Model], Trained[WordGraph]]:
+    words = lm.content.words
+    # Many poor guesses would do more harm than the lack of those words.
+    trained = able_to_say(
+        trained, words if guesses_well(trained.content) else (), own, required=False
+    )
+    lexicon = trained.content.lexicon
+    graph = ngram_network(lm.content, lexicon)
+    if not graph.words:
+        raise AsrkitError(
+            f"no word of {lm.name} is in the model's lexicon. Give one that suits it; for "
+            "Chinese or Japanese, see `train-lm --characters`."
+        )
+    if unknown := [word for word in words if word not in lexicon]:
+        listed = f"{counted(len(unknown), 'word')} of {lm.name}"
+        warn(f"left out {listed} that the model's lexicon lacks: {some_of(unknown)}")
+    return trained, Trained(graph, FrontEnd(), lm.provenance, "graph", lm.name)
+>>>>>>> 60ac394 (Add train, from recordings to a finished system)
 
 
 class DecodingSettings(LanguageSettings):
@@ -111,20 +157,24 @@ class DecodingSettings(LanguageSettings):
 
 
 def features_for(upstream: Flow, trained: Trained[Model], *, allow_mismatch: bool) -> Stream:
-    """The input's features, once it is sure that the model was trained on their like."""
-    stream = upstream.stream("features")
+    """The input's features at the model's own frame rate, if it was trained on their like."""
+    stream, projection = upstream.stream("features"), trained.content.projection
+    given = stream.front_end
+    if projection and given.analysis.get("model") == projection.fingerprint:
+        given = replace(given, analysis={x: y for x, y in given.analysis.items() if x != "model"})
     check_front_end(
-        stream.front_end,
-        upstream.name,
-        trained.front_end,
-        trained.name,
-        allow_mismatch=allow_mismatch,
+        given, upstream.name, trained.front_end, trained.name, allow_mismatch=allow_mismatch
     )
-    return stream
+    return replace(stream, front_end=given, rate=stream.rate * REPEATS) if projection else stream
 
 
 def make_decoder(trained: Trained[Model], graph: WordGraph | None, **settings: Any) -> Decoder:
     """A decoder whose complaints name the model's file."""
+    if graph is None and not (trained.content.vocabulary or settings.get("phones")):
+        raise AsrkitError(
+            f"{trained.name} must be told what may be said. Give --grammar a file with one phrase "
+            "on each line, or --lm. For open dictation, use Whisper."
+        )
     try:
         return Decoder(trained.content, graph, **settings)
     except AsrkitError as error:

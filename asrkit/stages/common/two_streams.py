@@ -36,19 +36,23 @@ class StreamSettings(LanguageSettings):
     nbest: int = setting(NBEST, "Sentences from each stream.", between=(1, 1000))
 
     @cached_property
+    def _loaded(self) -> tuple[Trained[Model], Trained[WordGraph] | None]:
+        return self.language(load_model(self.model))
+
+    @property
     def trained(self) -> Trained[Model]:
-        """The audio's model."""
-        return load_model(self.model)
+        """The audio's model, with any new words."""
+        return self._loaded[0]
+
+    @property
+    def word_graph(self) -> Trained[WordGraph] | None:
+        """The grammar or n-grams, if there are any."""
+        return self._loaded[1]
 
     @cached_property
     def trained_video(self) -> Trained[Model]:
         """The lips' model."""
         return load_model(self.video_model)
-
-    @cached_property
-    def word_graph(self) -> Trained[WordGraph] | None:
-        """The grammar or n-grams, if there are any."""
-        return self.language(self.trained.content)
 
 
 class TwoStreams:

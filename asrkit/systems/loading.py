@@ -1,0 +1,72 @@
+"""Opening a system by its path or name, and giving it other settings at the time of use."""
+
+from dataclasses import replace
+from importlib.resources import as_file, files
+from pathlib import Path
+from typing import Any
+
+from asrkit.archive.container import Provenance, open_container
+from asrkit.errors import AsrkitError
+from asrkit.pipeline.settings import REQUIRED, setting
+from asrkit.pipeline.stage import Pipeline
+from asrkit.stages.decode import Decode
+from asrkit.stages.featurize import EncoderFeatures
+from asrkit.stages.fuse import Fuse
+from asrkit.systems.files import read_system
+
+READY = ("english",)  # the systems that come with the package
+
+
+def system_setting(default: Any = REQUIRED) -> Any:
+    """A system's file, or a ready one's name."""
+    return setting(
+        default,
+        "From `train` or `bundle`; or english, which needs no training.",
+        choices=READY,
+        metavar="FILE|english",
+    )
+
+
+def load_system(source: Path | str) -> tuple[Pipeline, Provenance]:
+    """The pipeline in a file, or of one of `READY`, and its history."""
+    if isinstance(source, str) and source in READY:
+        with (
+            as_file(files("asrkit") / "ready" / f"{source}.h5") as path,
+            open_container(path, "system") as found,
+        ):
+            return read_system(replace(found, name=source)), found.provenance
+    with open_container(source, "system") as container:
+        return read_system(container), container.provenance
+
+
+def split(pipeline: Pipeline) -> tuple[Pipeline, Decode | Fuse]:
+    """A system's front end, and the stage that gives its words."""
+    *front, last = pipeline.stages or [None]
+    if not isinstance(last, Decode | Fuse):
+        raise AsrkitError("a system must end in words. Make `decode` or `fuse` its last stage.")
+    return Pipeline(*front), last
+
+
+def with_settings(last: Decode | Fuse, settings: dict[str, Any]) -> Decode | Fuse:
+    """A system's last stage with other settings. A grammar or n-grams replace its own."""
+    if isinstance(last, Fuse):
+        settings = {name: value for name, value in settings.items() if name != "reject"}
+    if foreign := settings.keys() - last.parameters().keys():
+        raise AsrkitError(
+            f"--{min(foreign).replace('_', '-')} has no effect on this system. Leave it out."
+        )
+    if settings.get("grammar") or settings.get("lm") or settings.get("phones"):
+        settings = {"grammar": None, "lm": None} | settings
+    return replace(last, **settings)
+
+
+def packed(pipeline: Pipeline) -> Pipeline:
+    """A system's stages with all their parts loaded."""
+    front, last = split(pipeline)
+    last = last.packed()
+    stages = [stage.packed() for stage in front]
+    if stages and isinstance(encoder := stages[-1], EncoderFeatures) and isinstance(last, Decode):
+        stages[-1] = replace(
+            encoder, model=last.trained
+        )  # a long recording's wide frames may not fit
+    return Pipeline(*stages, last)

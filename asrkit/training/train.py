@@ -1,0 +1,189 @@
+"""Train a finished system from recordings and their transcripts.
+
+SOURCE is whatever `import` reads, or an archive. The system hears the grammar or n-grams given; or
+else the transcripts themselves if they are a list of commands, and a trigram of them if they are
+not. It is trained on copies in noise, rooms and channels, and tried on speakers that are held out
+before it is trained on them too.
+
+Example:
+  asrkit train train.h5 --features mfcc -o system.h5
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from asrkit.acoustic.model import Model
+from asrkit.archive.ngrams import Ngrams
+from asrkit.archive.reader import Archive
+from asrkit.archive.trained import Trained
+from asrkit.encoder.loading import DEFAULT_ENCODER
+from asrkit.errors import AsrkitError
+from asrkit.language.grammar import read_grammar
+from asrkit.messages import counted, inform
+from asrkit.pipeline.operation import Reduction
+from asrkit.pipeline.run import Data, Input, Run
+from asrkit.pipeline.settings import REQUIRED, seed_setting, setting, skip_bad_setting
+from asrkit.stages.common.clean_speech import training_noise_setting
+from asrkit.stages.common.new_words import lexicon_of
+from asrkit.stages.common.searching import LanguageSettings
+from asrkit.stages.decode import Decode
+from asrkit.stages.featurize import EncoderFeatures
+from asrkit.stages.import_ import CorpusSettings, Import, is_archive
+from asrkit.stages.subset import selection
+from asrkit.systems.system import System
+from asrkit.text import word_key, words_of
+from asrkit.training.held_out import choose_held_out, try_on_held_out
+from asrkit.training.recipes import EncoderRecipe, Material, MfccRecipe, Recipe
+from asrkit.training.train_hmm import TrainHmm
+from asrkit.training.train_lm import TrainLm
+
+_REPEATED_SHARE = 0.9  # of the transcripts, if they are a list of commands
+_LEAST_EXAMPLES = 2  # of a command
+_PIPE = "-"
+
+
+class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"):
+    """Train the best system that asrkit can make from some recordings."""
+
+    inputs = 0
+
+    source: Data = setting(
+        REQUIRED, "The corpus, or an archive of it; - is standard input.", argument=True
+    )
+    noise: tuple[str, ...] = training_noise_setting()
+    room: tuple[str, ...] = setting(
+        (), "Measured impulse responses to use, besides simulated rooms.", metavar="FILE|FOLDER"
+    )
+    features: str = setting(
+        "encoder",
+        "encoder is a pretrained Whisper encoder, downloaded once. mfcc needs no download, but "
+        "makes several times the errors in rooms and for new voices.",
+        choices=("encoder", "mfcc"),
+    )
+    encoder: str = setting(
+        DEFAULT_ENCODER, "Another Whisper model, or a folder with one.", metavar="NAME_OR_FOLDER"
+    )
+    seed: int = seed_setting()
+    skip_bad: bool = skip_bad_setting()
+
+    def check(self) -> None:
+        if self.features == "mfcc" and self.encoder != DEFAULT_ENCODER:
+            raise AsrkitError("--encoder has no effect on --features mfcc. Leave it out.")
+        super().check()
+
+    def files(self) -> Iterator[Path]:
+        yield from super().files()
+        yield from map(Path, (*self.noise, *self.room, self.encoder))
+
+    def reads_pipe(self, inputs: tuple[Input, ...]) -> bool:
+        return str(self.source) == _PIPE
+
+    def result(self, run: Run, *inputs: Input) -> System:
+        speech = self._speech(run)
+        lexicon = lexicon_of(self.lexicon, self.encoding)
+        commands = None if self.grammar or self.lm else _commands(speech)
+        trainer = TrainHmm(lexicon, graphemes=self._needs_letters(speech), skip_bad=self.skip_bad)
+        held_out = choose_held_out(speech, self.seed)
+        material = Material(speech, held_out.sources, self.noise, self.room, self.seed)
+        recipe: Recipe
+        if self.features == "mfcc":
+            recipe = MfccRecipe(run, material, trainer)
+        else:
+            recipe = EncoderRecipe(run, material, trainer, EncoderFeatures(self.encoder))
+
+        def system(model: Trained[Model], text: Input) -> System:
+            has_language = self.grammar or self.lm or commands
+            lm = self.lm if has_language else TrainLm().result(run, text)
+            decode = Decode(model, grammar=self.grammar or commands, lm=lm, encoding=self.encoding)
+            return System(recipe.front | decode)
+
+        verdict = "there is too little speech to hold any out, so the system is untried"
+        if held_out.sources:
+            inform(f"training without {held_out.description}, to try the system on")
+            kept = selection(speech, lambda utterance: utterance.source not in held_out.sources)
+            trial = system(recipe.model(with_held_out=False), kept)
+            verdict = try_on_held_out(run, trial, speech, held_out, self.noise)
+        inform("training on all the speech")
+        final = system(recipe.model(with_held_out=True), speech)
+        parts = final.provenance
+        final.provenance = replace(
+            self.after(speech.provenance, system=parts).with_files(run.made_from), noise_files={}
+        )
+        final.held_out = verdict
+        heard = counted(len(commands), "command") if commands else "a trigram of the transcripts"
+        inform(f"the system hears {self.grammar or self.lm or heard}")
+        inform(verdict)
+        return final
+
+    def write(self, run: Run, *inputs: Input) -> None:
+        self.result(run).save(run.output)
+        inform(f"wrote {run.output or 'a system'}")
+
+    def _speech(self, run: Run) -> Archive:
+        layout = {x: y for x, y in self.changed().items() if x in CorpusSettings.parameters()}
+        source = None if str(self.source) == _PIPE else self.source
+        if isinstance(source, Path) and not is_archive(source):
+            importing = Import(source, **layout, skip_bad=self.skip_bad)
+            importing.start(run)
+            speech = run.archive(importing.flow(run))
+        elif unused := layout.keys() - {"encoding"}:
+            flag = self.parameters()[min(unused)].flag
+            raise AsrkitError(f"{flag} has no effect on an archive. Give it to `import`.")
+        else:
+            speech = run.archive(source)
+        speech.require("audio")
+        if not any(utterance.text for utterance in speech.utterances()):
+            raise AsrkitError(
+                f"{speech.name} has no transcripts. Put a .txt beside each recording, or each "
+                "command's recordings in a folder that is named for it."
+            )
+        return speech
+
+    def _needs_letters(self, speech: Archive) -> bool:
+        """Whole-word models can't say a word of the grammar or n-grams that was never recorded."""
+        if self.lexicon is not None or speech.schema.phone_labels:
+            return False
+        if self.lm:
+            words = Ngrams.load(self.lm, self.encoding).content.words
+        elif isinstance(self.grammar, Path):
+            words = read_grammar(self.grammar, self.encoding).words
+        elif isinstance(self.grammar, list):
+            words = words_of(" ".join(self.grammar))
+        else:
+            return False
+        recorded = {word_key(word) for u in speech.utterances() for word in words_of(u.text)}
+        return not recorded.issuperset(map(word_key, words))
+
+
+def train(source: Data, **settings: Any) -> System:
+    """Train a finished system on a corpus or an archive, with the settings of `asrkit train`.
+
+    Its `held_out` says how it did on speakers that were held out, and its `save` writes it.
+    """
+    workers = {name: settings.pop(name, None) for name in ("jobs", "scheduler")}
+    operation = Train(source, **settings)
+    with Run(**workers) as run:
+        operation.start(run)
+        return operation.result(run)
+
+
+def _commands(speech: Archive) -> list[str] | None:
+    """The distinct transcripts, if nearly every one is among several of its like."""
+    if speech.schema.phone_labels:
+        return None
+    examples: Counter[tuple[str, ...]] = Counter()
+    spellings: dict[tuple[str, ...], str] = {}
+    for utterance in speech.utterances():
+        if not utterance.skipped and (words := tuple(map(word_key, words_of(utterance.text)))):
+            examples[words] += 1
+            spellings.setdefault(words, utterance.text)
+    repeated = sum(count for count in examples.values() if count >= _LEAST_EXAMPLES)
+    are_words = all(len(words) == 1 for words in examples)
+    return (
+        list(spellings.values())
+        if are_words or repeated >= _REPEATED_SHARE * examples.total()
+        else None
+    )
