@@ -25,12 +25,8 @@ from asrkit.encoder.model import Encoder
 from asrkit.encoder.spectrum import RATE as ENCODER_RATE
 from asrkit.errors import AsrkitError
 from asrkit.frontend.cepstrum import Features
-<<<<<<< HEAD
 from asrkit.frontend.mixing import seeded
-from asrkit.frontend.spectrum import WINDOWS, Spectrum
-=======
 from asrkit.frontend.spectrum import WINDOWS, Spectrum, log_mel, sound_level
->>>>>>> 60ac394 (Add train, from recordings to a finished system)
 from asrkit.messages import warn
 from asrkit.pipeline.flow import Flow, Task
 from asrkit.pipeline.run import Input, Run

@@ -20,12 +20,7 @@ from asrkit.frontend.pauses import MAX_PIECE, MIN_PAUSE, speech_spans
 from asrkit.parallel import ONE_WORKER, Workers, ordered_map
 from asrkit.pipeline.flow import Flow, Log
 from asrkit.pipeline.run import Run
-<<<<<<< HEAD
 from asrkit.pipeline.stage import Pipeline, Stage
-from asrkit.stages.decode import Decode
-=======
-from asrkit.pipeline.stage import Pipeline
->>>>>>> 60ac394 (Add train, from recordings to a finished system)
 from asrkit.stages.fuse import Fuse
 from asrkit.systems.files import parts_of, save_system
 from asrkit.systems.loading import load_system, packed, split, with_settings
@@ -69,25 +64,13 @@ class System:
         split_over: float = MAX_PIECE,
         min_pause: float = MIN_PAUSE,
     ) -> None:
-<<<<<<< HEAD
         for name, seconds in (("split_over", split_over), ("min_pause", min_pause)):
             require_number(name, seconds, 0, math.inf, whole=False)
-        if isinstance(source, Stage):
-            source = Pipeline(source)
-        if isinstance(source, Pipeline):
-            self.pipeline = Pipeline(*(stage.packed() for stage in source))
-            inputs = {name: part.provenance for name, part in parts_of(self.pipeline).items()}
-            self.provenance = Provenance().then("bundle", {"chain": repr(self.pipeline)}, **inputs)
-        else:
-            with open_container(source, "system") as container:
-                self.pipeline, self.provenance = read_system(container), container.provenance
-        *front, last = self.pipeline.stages or [None]
-        if not isinstance(last, Decode | Fuse):
-            raise AsrkitError("a system must end in words. Make `decode` or `fuse` its last stage.")
-        if isinstance(last, Decode) and not reject:
-            last = replace(last, reject=False)
-=======
-        pipeline, stored = (source, None) if isinstance(source, Pipeline) else load_system(source)
+        pipeline, stored = (
+            (Pipeline(source), None)
+            if isinstance(source, Pipeline | Stage)
+            else load_system(source)
+        )
         front, last = split(pipeline)
         given = {"grammar": grammar, "lm": lm, "lexicon": lexicon}
         if changes := {name: value for name, value in given.items() if value is not None}:
@@ -101,7 +84,6 @@ class System:
             "bundle", {"chain": repr(self.pipeline)}, **inputs
         )
         self.held_out = ""  # what `train` found when it tried the system
->>>>>>> 60ac394 (Add train, from recordings to a finished system)
         self._split_over, self._min_pause = split_over, min_pause
         trained_on = last.trained.front_end
         # The sample rate in Hz that audio is brought to; None if the system only reads lips.

@@ -52,29 +52,6 @@ class LanguageSettings(Operation):
                 "only one can say what may be said. Give --grammar or --lm, not both."
             )
 
-<<<<<<< HEAD
-    def language(self, model: Model) -> Trained[WordGraph] | None:
-        """The grammar or the n-grams, with what they have seen; None for the model's own loop."""
-        if isinstance(self.grammar, Trained):
-            return load_trained(self.grammar, "graph")
-        if self.grammar:
-            graph = read_grammar(Path(self.grammar), self.encoding)
-            return Trained(graph, FrontEnd(), Provenance(), "graph", str(self.grammar))
-        if not self.lm:
-            return None
-        lm = self.lm if isinstance(self.lm, Ngrams) else Ngrams.load(self.lm, self.encoding)
-        ngrams = lm.content
-        graph = ngram_network(ngrams, model.lexicon)
-        if not graph.words:
-            raise AsrkitError(
-                f"no word of {lm.name} is in the model's lexicon. Give one that suits it; for "
-                "Chinese or Japanese, see `train-lm --characters`."
-            )
-        if unknown := [word for word in ngrams.words if word not in model.lexicon]:
-            listed = f"{counted(len(unknown), 'word')} of {lm.name}"
-            warn(f"left out {listed} that the model's lexicon lacks: {some_of(unknown)}")
-        return Trained(graph, FrontEnd(), lm.provenance, "graph", lm.name)
-=======
     def language(self, trained: Trained[Model]) -> tuple[Trained[Model], Trained[WordGraph] | None]:
         """The model with any new words; and the grammar or n-grams, or None for its own loop."""
         own = lexicon_of(self.lexicon, self.encoding)
@@ -114,7 +91,6 @@ def _with_ngrams(
         listed = f"{counted(len(unknown), 'word')} of {lm.name}"
         warn(f"left out {listed} that the model's lexicon lacks: {some_of(unknown)}")
     return trained, Trained(graph, FrontEnd(), lm.provenance, "graph", lm.name)
->>>>>>> 60ac394 (Add train, from recordings to a finished system)
 
 
 class DecodingSettings(LanguageSettings):
