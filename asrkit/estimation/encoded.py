@@ -29,10 +29,11 @@ _NETWORK = NetworkDesign(
     hidden=(256,),
     epochs=4,
     input_noise=0.8,
-    gaussian_weight=0.3,
     network_weight=1.5,
 )
-_DECODING = Decoding(stride=REPEATS, transition_weight=3.0, ngram_weight=19.0)
+# The network overfits a small corpus, so there the Gaussians have more say.
+_CORPUS_FRAMES, _GAUSSIAN_WEIGHTS = (50_000, 250_000), (0.3, 0.15)
+_NGRAM_WEIGHTS = (19.0, 15.0)  # in step with how sure the two are together
 
 
 def train_on_frames(
@@ -65,12 +66,19 @@ def train_on_frames(
     # One imagined frame at the mean of all keeps states that have no data sound.
     means = (total.sums @ projection.matrix / (total.sums[:, -1:] + 1))[:, None]
     mixtures = Mixtures(np.ones((len(means), 1)), means, np.ones_like(means))
-    model = replace(first, mixtures=mixtures, transforms=(), network=None, decoding=_DECODING)
+    gaussian_weight, ngram_weight = (
+        float(np.interp(total.sums[:, -1].sum(), _CORPUS_FRAMES, weights))
+        for weights in (_GAUSSIAN_WEIGHTS, _NGRAM_WEIGHTS)
+    )
+    decoding = Decoding(
+        stride=REPEATS, transition_weight=3.0, word_penalty=45.0, ngram_weight=ngram_weight
+    )
+    model = replace(first, mixtures=mixtures, transforms=(), network=None, decoding=decoding)
     network = train_state_network(
         model,
         _Projected(batches, projection),
         lambda: enumerate(states for _, states in batches),
-        design=_NETWORK,
+        design=_NETWORK._replace(gaussian_weight=gaussian_weight),
         jobs=jobs,
         report=report,
     )
