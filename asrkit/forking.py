@@ -14,7 +14,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import cycle
 from multiprocessing.context import ForkContext
@@ -98,7 +98,7 @@ class _Forks(ForkContext):
         return self._processes[-1]
 
     def kill(self) -> None:
-        """End those left if the pool's start or end was cut short, as by a second Ctrl-C."""
+        """End those that are left, whatever they are doing."""
         for process in filter(BaseProcess.is_alive, self._processes):
             process.kill()
 
@@ -114,29 +114,30 @@ def forked(
     """
     slots, context = [_Slot() for _ in range(window + _HELD_RESULTS)], _Forks()
     turns = cycle(enumerate(slots))
-    with ExitStack() as stack:
-        # A worker must not collect what it inherits: closing an HDF5 object writes to its file.
-        gc.freeze()
-        stack.callback(gc.unfreeze)
-        stack.callback(context.kill)
-        pool = stack.enter_context(ProcessPoolExecutor(jobs, context, _begin, (work, slots)))
+
+    def submit(task: Any) -> _Parcel:
+        number, slot = next(turns)
+        return _Parcel(pool.submit(_call, number, task, slot.is_free), slot)
+
+    pool = ProcessPoolExecutor(jobs, context, _begin, (work, slots))
+    gc.freeze()  # a worker must not collect what it inherits: closing an HDF5 object writes to it
+    try:
         # A signal that came in the midst of a fork would be lost, with a traceback.
         blocked = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
         try:
             pool.submit(int)  # the first task makes the workers
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
-
-        def submit(task: Any) -> _Parcel:
-            number, slot = next(turns)
-            return _Parcel(pool.submit(_call, number, task, slot.is_free), slot)
-
-        try:
-            yield submit
-        except BrokenProcessPool as error:
-            raise AsrkitError(
-                "a worker process was killed, perhaps for lack of memory. Use fewer --jobs."
-            ) from error
+        yield submit
+        pool.shutdown()
+    except BrokenProcessPool as error:
+        raise AsrkitError(
+            "a worker process was killed, perhaps for lack of memory. Use fewer --jobs."
+        ) from error
+    finally:
+        context.kill()  # neither Ctrl-C nor an error waits for their tasks
+        pool.shutdown(wait=False)
+        gc.unfreeze()
 
 
 def _begin(work: Callable[[Any], Any], slots: list[_Slot]) -> None:

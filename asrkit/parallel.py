@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 _RECOUNT_TASKS = 50  # workers come and go
 _TASKS_PER_JOB = 2  # under way at once
-_LEAST_FORKED_TASKS = 24  # fewer don't repay the start of the processes
+_LEAST_FORKED_TASKS = 16  # fewer don't repay the start of the processes
 _LEAST_BUNDLES, _LARGEST_BUNDLE = 64, 32
 _MOST_PROCESSES = 128  # each takes file descriptors, of commonly 1,024
 
@@ -95,9 +95,16 @@ def _one_thread() -> AbstractContextManager[object]:
 
 @contextmanager
 def threads(jobs: int) -> Iterator[ThreadPoolExecutor]:
-    """A pool for local work whose steps depend on one another."""
-    with _one_thread(), ThreadPoolExecutor(jobs) as pool:
-        yield pool
+    """A pool for local work. If its block fails, running tasks are left to end unheeded."""
+    with _one_thread():
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            yield pool
+        except BaseException:
+            # A thread cannot be stopped, and neither Ctrl-C nor an error should wait for it.
+            pool.shutdown(wait=False, cancel_futures=True)
+            raise
+        pool.shutdown()
 
 
 def ordered_map(
@@ -127,7 +134,7 @@ def ordered_map(
 
 
 def _in_threads(work: Callable[[Any], Any], tasks: Iterable[Any], jobs: int) -> Iterator[Any]:
-    with ThreadPoolExecutor(jobs) as pool:
+    with threads(jobs) as pool:
         yield from _in_order(lambda task: pool.submit(work, task), tasks, lambda: jobs)
 
 
@@ -146,7 +153,7 @@ def _in_processes(work: Callable[[Any], Any], tasks: Iterable[Any], jobs: int) -
 
 def _can_fork() -> bool:
     """A fork is unsafe with other systems' libraries, and while another thread may hold a lock."""
-    return sys.platform == "linux" and threading.active_count() == 1
+    return sys.platform == "linux" and hasattr(os, "fork") and threading.active_count() == 1
 
 
 def _in_order(submit: Submit, tasks: Iterable[Any], jobs: Callable[[], int]) -> Iterator[Any]:

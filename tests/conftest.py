@@ -17,6 +17,13 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def several_batches(monkeypatch):
+    """Makes even the small archives here go through in many batches."""
+    monkeypatch.setattr("asrkit.archive.reader.BATCH_ROWS", 4)
+    monkeypatch.setattr("asrkit.stages.import_.BATCH_ROWS", 4)
+
+
 @pytest.fixture(scope="session")
 def system(tmp_path_factory):
     folder = tmp_path_factory.mktemp("system")

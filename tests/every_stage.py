@@ -2,16 +2,36 @@
 
 from pathlib import Path
 
+import h5py
 import numpy as np
-from helpers import hiss, load, run, write_wav
+from helpers import Whole, hiss, pipe, run, write_wav
 
 
-def assert_same(first, second):
-    one, two = load(first), load(second)
-    assert list(one) == list(two)
-    for key, utterance in one.items():
-        np.testing.assert_equal(utterance.streams, two[key].streams)
-        np.testing.assert_equal(utterance.measures, two[key].measures)
+def contents(path):
+    """Every dataset and attribute of a file, but for the keys of the files that it came from."""
+    found = {}
+
+    def add(name, item):
+        found.update({f"{name}@{key}": value for key, value in item.attrs.items()})
+        if isinstance(item, h5py.Dataset) and not name.endswith("made_from"):
+            values = item[()]
+            for field in item.dtype.names or [""]:
+                found[f"{name}/{field}"] = values[field] if field else values
+
+    with h5py.File(path) as file:
+        add("", file), file.visititems(add)
+    return found
+
+
+def assert_same(first, second, tolerance=0):
+    """Every column, stream, measure and learned value, and the histories."""
+    one, two = contents(first), contents(second)
+    assert one.keys() == two.keys()
+    for name, values in one.items():
+        if tolerance and np.asarray(values).dtype.kind == "f":
+            np.testing.assert_allclose(values, two[name], tolerance, tolerance, err_msg=name)
+        else:
+            np.testing.assert_array_equal(values, two[name], name)
 
 
 def compare_every_stage(system, learned, av, elsewhere):
@@ -54,5 +74,14 @@ def compare_every_stage(system, learned, av, elsewhere):
         ["tune --reject 1 --model", system.model, system.test_mfcc],
     ):
         run(*stage, "-o here.h5"), elsewhere(*stage, "-o there.h5")
-        local, remote = (run(f"info {x}.h5").stdout.split("history")[0] for x in ("here", "there"))
-        assert local == remote
+        assert_same("here.h5", "there.h5")
+
+
+def compare_chain(stages, options=""):
+    """`run`, with those options, against a pipe of the same stages."""
+    pipe(*stages[:-1], f"{stages[-1]} -o piped")
+    run("run", Whole(" | ".join(stages)), options, "-o chained")
+    if h5py.is_hdf5("piped"):
+        assert_same("piped", "chained")
+    else:
+        assert Path("piped").read_bytes() == Path("chained").read_bytes() != b""

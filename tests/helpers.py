@@ -2,8 +2,12 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
+from collections import UserString
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +21,10 @@ ROOT = Path(__file__).parents[1]
 # A make that runs the tests must not steer the makes that they run.
 ENV = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "MAKELEVEL", "CORPORA")}
 ENV["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{ENV['PATH']}"
+
+
+class Whole(UserString):
+    """An argument that is not to be split at its spaces."""
 
 
 def invoke(*parts, input=None):
@@ -56,6 +64,32 @@ def shell(script, check=True):
     assert not check or result.returncode == 0, result.stderr
     assert "Traceback" not in result.stderr
     return result
+
+
+def wait_for(condition, process, seconds=60):
+    """What `condition` returns once it is true, while a process runs."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
+
+
+@contextmanager
+def started(*command, **options):
+    """A process in a group of its own, which is killed afterwards whatever has happened."""
+
+    def heed_signals():  # `make test &` ignores SIGINT, and nohup SIGHUP
+        for number in (signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+
+    options |= {"env": ENV, "stderr": subprocess.PIPE, "text": True, "process_group": 0}
+    with subprocess.Popen(command, preexec_fn=heed_signals, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def load(path):

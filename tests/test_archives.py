@@ -6,21 +6,33 @@ import pty
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from helpers import ENV, corpus_of, hiss, info, invoke, load, pipe, refused, run, shell
+from helpers import (
+    ENV,
+    corpus_of,
+    hiss,
+    info,
+    invoke,
+    load,
+    pipe,
+    refused,
+    run,
+    shell,
+    started,
+    wait_for,
+)
 
-from asrkit.parallel import ordered_map
+from asrkit.parallel import Workers, ordered_map
 
 
 def test_plain_h5py_reads_an_archive(system):
     utterances = list(load(system.hyp).values())
     with h5py.File(system.hyp) as file:
-        assert (file.attrs["kind"], file.attrs["version"]) == ("utterances", 1)
+        assert (file.attrs["kind"], file.attrs["version"]) == ("utterances", 2)
         assert list(file["columns/id"].asstr()) == [u.id for u in utterances]
         start, stop = file["streams/words/offsets"][3:5]
         labels = file["streams/words/data"][start:stop]["label"]
@@ -93,12 +105,10 @@ def test_a_full_disk_keeps_the_old_file(system, blocks):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_an_interrupted_stage_cleans_up(number):
     command = ["asrkit", "synth", "--voices", "500", "-o", "out.h5"]
-    with subprocess.Popen(command, env=ENV, stderr=subprocess.PIPE, text=True) as process:
-        while not any(path.stat().st_size > 1e6 for path in Path().iterdir()):
-            assert process.poll() is None
-            time.sleep(0.01)
+    with started(*command) as process:
+        wait_for(lambda: any(path.stat().st_size > 1e6 for path in Path().iterdir()), process)
         process.send_signal(number)
-        assert "Traceback" not in process.communicate()[1]
+        assert "Traceback" not in process.communicate(timeout=30)[1]
     assert process.returncode != 0
     assert not list(Path().iterdir())
 
@@ -172,7 +182,7 @@ def test_jobs_change_nothing(system):
 def test_the_map_keeps_order_and_reads_only_a_little_ahead():
     taken = []
     tasks = (taken.append(i) or i for i in range(100))
-    for i, result in enumerate(ordered_map(lambda x: x * x, tasks, 3)):
+    for i, result in enumerate(ordered_map(lambda x: x * x, tasks, Workers(3))):
         assert result == i * i and len(taken) <= i + 20
 
 
@@ -218,12 +228,8 @@ def test_merge_gives_each_draw_of_a_noise_its_own_id():
 
 def test_a_killed_stage_leaves_nothing_that_looks_complete():
     Path("out.h5").write_text("old")
-    with subprocess.Popen(
-        ["asrkit", "synth", "--voices", "500", "-o", "out.h5"], env=ENV
-    ) as process:
-        while not any(path.stat().st_size > 1e7 for path in Path().iterdir()):
-            assert process.poll() is None
-            time.sleep(0.01)
+    with started("asrkit", "synth", "--voices", "500", "-o", "out.h5") as process:
+        wait_for(lambda: any(path.stat().st_size > 1e7 for path in Path().iterdir()), process)
         process.kill()
     assert Path("out.h5").read_text() == "old"
     (partial,) = Path().glob(".*")

@@ -3,18 +3,14 @@
 import json
 import socket
 import subprocess
-import time
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 from distributed import Client
-from every_stage import assert_same, compare_every_stage
-from helpers import ENV, refused, run, shell
-
-from asrkit.archive.models import load_model
+from every_stage import assert_same, compare_chain, compare_every_stage
+from helpers import ENV, refused, run, shell, started, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +37,7 @@ def cluster(tmp_path_factory):
         )
 
 
-def test_every_stage_equals_the_local_one(system, learned, av, cluster):
+def test_every_stage_equals_the_local_one(system, learned, av, cluster, several_batches):
     compare_every_stage(system, learned, av, lambda *parts: run(*parts, cluster.option))
 
 
@@ -52,8 +48,15 @@ def test_training_agrees_to_rounding(system, cluster):
     run(*train, system.train_mfcc, cluster.option, "-o there.h5")
     after = cluster.client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert all(after[worker] > count for worker, count in before.items())
-    here, there = (load_model(f"{name}.h5").content.mixtures for name in ("here", "there"))
-    np.testing.assert_allclose(here.means, there.means, atol=1e-4)
+    assert_same("here.h5", "there.h5", 1e-4)
+
+
+def test_a_chain_equals_the_local_pipe(system, learned, cluster, several_batches):
+    run("export --format kaldi -o data", system.test)
+    front = ["import data", "add-noise --snr 5,0", f"mask --model {learned.mask}", "reconstruct"]
+    compare_chain([*front, "featurize", f"decode --model {learned.model}"], cluster.option)
+    compare_chain(["import data", f"merge - {system.train}", "train-lm"], cluster.option)
+    compare_chain(["import data", "train-prior --gaussians 2"], cluster.option)
 
 
 def test_pipes_and_redirections_reach_the_workers(system, cluster):
@@ -91,11 +94,10 @@ def test_a_killed_worker_costs_only_time(system, cluster):
     )
     stage = "estimate-noise many.h5 --function f.py:slow"
     command = f"asrkit {stage} {cluster.option} -o there.h5".split()
-    with subprocess.Popen(command, env=ENV) as process:
-        while not Path(f"at-{cluster.workers[0].pid}").exists():
-            assert process.poll() is None
-            time.sleep(0.01)
+    with started(*command) as process:
+        wait_for(Path(f"at-{cluster.workers[0].pid}").exists, process)
         cluster.workers[0].kill()
+        process.communicate(timeout=120)
     assert process.returncode == 0
     run(stage, "-o here.h5")
     assert_same("here.h5", "there.h5")

@@ -189,6 +189,7 @@ def test_a_recorder_that_never_wrote_the_length():
 def test_files_among_the_inputs_are_not_overwritten():
     corpus = corpus_of({"a": hiss(800)}, {"a": "word"})
     assert "both input and output" in invoke("import corpus -o corpus/a.txt").stderr
-    assert "both input" in invoke("add-noise --snr 0 --noise corpus -o corpus/a.wav", corpus).stderr
+    mixing = invoke("add-noise --snr 0 --noise corpus -o corpus/a.wav", corpus)
+    assert mixing.exit_code and "corpus/a.wav is a recording" in mixing.stderr
     shell(f"echo kept > log; asrkit export {corpus} -o /dev/stdout >> log")
     assert Path("log").read_text() == "kept\na word\n"

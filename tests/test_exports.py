@@ -21,7 +21,7 @@ from asrkit.archive.schema import Schema, Stream, audio_stream
 from asrkit.archive.writer import archive_into
 from asrkit.frontend.denoising import denoise
 from asrkit.frontend.spectrum import Spectrum, log_mel
-from asrkit.utterance import Utterance
+from asrkit.utterance import State, Status, Utterance
 
 # In an order of its own, since fields are to be found by name.
 WORDS = np.dtype([("confidence", "f4"), ("end", "f8"), ("label", TEXT), ("start", "f8")])
@@ -51,7 +51,7 @@ def table(*parts):
 
 
 def test_confidences_are_written_where_they_are_known():
-    lost = Utterance("c", "c", skipped="featurize: why")
+    lost = Utterance("c", "c", status=Status(State.SKIPPED, "featurize: why"))
     path = archive_of(said("a", "x y", "x z", [0.9, 0.4]), said("b", "", "x"), lost)
     assert run("export --format ctm", path).stdout == (
         "a 1 0.100 0.200 x 0.900\na 1 0.400 0.200 z 0.400\nb 1 0.100 0.200 x\n"

@@ -1,8 +1,7 @@
 """The map on this machine's cores, and memory that does not grow with the corpus."""
 
+import multiprocessing
 import os
-import signal
-import subprocess
 import sys
 import time
 import tracemalloc
@@ -10,15 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from every_stage import compare_every_stage
-from helpers import ENV, hiss, info, refused, run, shell, write_wav
+from every_stage import assert_same, compare_every_stage
+from helpers import hiss, info, refused, run, shell, write_wav
 from hypothesis import given
 from hypothesis import strategies as st
 
 from asrkit import parallel
-from asrkit.archive.models import load_model
 from asrkit.corpus.sources import list_entries
-from asrkit.parallel import ordered_map, usable_cores
+from asrkit.parallel import Workers, ordered_map, usable_cores
 from asrkit.scratch import DiskDict
 
 pytestmark = [
@@ -29,15 +27,10 @@ pytestmark = [
 
 
 @pytest.fixture
-def forking(monkeypatch):
-    """Makes every map that may fork do so at once."""
-
-    def nothing_first(tasks, waiting, jobs):
-        waiting.extend(tasks)
-        return ()
-
+def forking(monkeypatch, several_batches):
+    """Makes every map that may fork do so after its first tasks."""
     monkeypatch.setattr("threading.active_count", lambda: 1)
-    monkeypatch.setattr(parallel, "_until_a_fork_pays", nothing_first)
+    monkeypatch.setattr(parallel, "_LEAST_FORKED_TASKS", 1)
 
 
 @pytest.mark.parametrize(("count", "jobs", "forks"), [(0, 2, 0), (9, 2, 0), (60, 1, 0), (60, 3, 1)])
@@ -47,8 +40,7 @@ def test_a_long_map_moves_to_processes_and_keeps_its_order(monkeypatch, count, j
         return np.full(task**3, task), os.getpid()
 
     monkeypatch.setattr("threading.active_count", lambda: 1)
-    monkeypatch.setattr(parallel, "_THREAD_SECONDS", 0)
-    results = list(ordered_map(work, range(count), jobs))
+    results = list(ordered_map(work, range(count), Workers(jobs)))
     assert [int(values.sum()) for values, _ in results] == [task**4 for task in range(count)]
     assert any(pid != os.getpid() for _, pid in results) == forks
 
@@ -59,7 +51,7 @@ def test_results_stay_whole_however_long_they_are_kept(forking, kept):
         sizes = 10, 100_001, 5_000_000 * (task == 9), 70_000
         return [np.full(size, task + i, float) for i, size in enumerate(sizes)]
 
-    results = ordered_map(work, range(30), 2)
+    results = ordered_map(work, range(30), Workers(2))
     views = {task: [x[1:] for x in parts] for task, parts in enumerate(results) if not task % kept}
     assert all((x == task + i).all() for task, parts in views.items() for i, x in enumerate(parts))
 
@@ -75,15 +67,14 @@ def test_training_in_bundles_and_processes_agrees_to_rounding(system, forking, m
     run(*train, "--jobs 1 -o plain.h5")
     monkeypatch.setattr(parallel, "_LEAST_BUNDLES", 2)
     run(*train, "--jobs 1 -o one.h5"), run(*train, "--jobs 2 -o two.h5")
-    plain, one, two = (
-        load_model(f"{x}.h5").content.mixtures.means for x in ("plain", "one", "two")
-    )
-    np.testing.assert_array_equal(one, two)
-    np.testing.assert_allclose(plain, two, atol=1e-4)
+    assert_same("one.h5", "two.h5")
+    assert_same("plain.h5", "two.h5", 1e-4)
 
 
 def test_a_workers_fault_is_reported_as_the_commands_own(system, forking):
-    write_wav("corpus/a.wav", hiss(900)), write_wav("corpus/b.wav", hiss(900), 8000)
+    for number in range(12):
+        write_wav(f"corpus/a{number}.wav", hiss(900))
+    write_wav("corpus/b.wav", hiss(900), 8000)
     assert "b.wav is at 8000 Hz" in refused("import corpus --jobs 2")
 
 
@@ -94,33 +85,39 @@ def test_a_users_function_stays_in_the_commands_process(system, forking):
     assert "done" in run("estimate-noise --function f.py:f --jobs 2 -o x.h5", system.test).stderr
 
 
+def test_a_forked_map_spares_the_programs_other_children(forking):
+    other = multiprocessing.get_context("fork").Process(target=time.sleep, args=(60,))
+    other.start()
+    try:
+        assert len(set(ordered_map(lambda _: os.getpid(), range(9), Workers(2)))) > 1
+        with pytest.raises(ZeroDivisionError):
+            list(ordered_map(lambda task: 1 / (task - 5), range(9), Workers(2)))
+        other.join(0.2)
+        assert other.is_alive()
+    finally:
+        other.kill(), other.join(10)
+
+
 @pytest.mark.parametrize(
-    ("whom", "number", "said"),
+    "lack",
     [
-        ("worker", signal.SIGKILL, "a worker process was killed"),
-        ("group", signal.SIGINT, "Aborted!"),
-        ("group, twice", signal.SIGINT, "Aborted!"),
-        ("group", signal.SIGTERM, ""),
-        ("command", signal.SIGKILL, ""),
+        "del os.memfd_create",
+        "del os.fork",
+        # As on Windows. What has asked for the platform already would look for Windows's own parts.
+        "import click, h5py, numpy.random, scipy.signal, soundfile, tempfile, threadpoolctl; "
+        "del os.fork, os.preadv, os.sched_getaffinity, signal.SIGHUP, signal.pthread_sigmask; "
+        "sys.modules['fcntl'] = None; sys.platform = 'other'",
     ],
+    ids=["memfd", "fork", "linux"],
 )
-def test_a_stopped_command_leaves_no_workers_and_no_output(system, whom, number, said):
-    command = ["asrkit", "augment", system.train, "--copies=100", "--jobs=2", "--output=out.h5"]
-    with subprocess.Popen(command, env=ENV, stderr=subprocess.PIPE, process_group=0) as process:
-        children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-        while len(workers := children.read_text().split()) < 2:
-            assert process.poll() is None
-            time.sleep(0.01)
-        target = {"worker": int(workers[0]), "command": process.pid}.get(whom, -process.pid)
-        if whom == "group, twice":
-            for worker in workers:  # as if they had long tasks
-                os.kill(int(worker), signal.SIGSTOP)
-            os.kill(target, number), time.sleep(0.5)
-        os.kill(target, number)
-        # The workers share standard error, so it ends only when they have.
-        message = process.communicate(timeout=30)[1].decode()
-    assert process.returncode and said in message and "Traceback" not in message
-    assert not list(Path().glob("out.h5" if whom == "command" else "*"))
+def test_a_long_job_needs_nothing_that_some_systems_lack(system, lack):
+    Path("main.py").write_text(
+        f"import os, random, signal, sys; {lack}\n"
+        "import asrkit.archive.reader; asrkit.archive.reader.BATCH_ROWS = 2\n"
+        "from asrkit.cli import main; main()"
+    )
+    shell(f"cat {system.train} | python main.py featurize --jobs 2 | cat > out.h5")
+    assert_same("out.h5", system.train_mfcc)
 
 
 def test_a_lack_of_file_descriptors_leaves_the_work_to_threads(system):

@@ -172,7 +172,7 @@ def test_skipped_and_unexplained_utterances_count_as_errors(system):
     )
     decode = "decode -o hyp.h5 --model", system.model
     assert (
-        "tiny-white-30dB is too short"
+        "utterance tiny: it is too short"
         in pipe("import corpus --skip-bad", *stages, "featurize", decode).stderr
     )
     for condition in score("subset hyp.h5")["conditions"]:

@@ -210,7 +210,7 @@ def test_text_is_compared_with_an_archive_in_its_conditions(system):
 
     for selection, cause in {
         "--first 6": "only one of them has utterance",
-        "--snr clean,20": "only one of them has white at 5 dB",
+        "--snr clean,20": "only one of them has white-5dB",
         "--first 53": "different copies of utterance",
     }.items():
         result = pipe(f"subset hyp.h5 {selection}", "score hyp.h5 - --json")

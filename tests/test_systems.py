@@ -86,7 +86,7 @@ def test_bad_recordings_and_clashing_names(system, recordings):
     result = run(transcribe, "x/a.wav y/a.wav")
     assert [line.split()[0] for line in result.stdout.splitlines()] == ["x/a", "y/a"]
     assert "8000 Hz and the system at 16000 Hz" in result.stderr
-    assert "both input and output" in invoke(transcribe, "x -o x/a.wav").stderr
+    assert "x/a.wav is a recording" in invoke(transcribe, "x -o x/a.wav").stderr
     assert "`asrkit bundle`" in refused("transcribe x --system", system.model)
 
 

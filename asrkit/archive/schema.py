@@ -112,7 +112,8 @@ class Schema:
         streams = {
             name: stream
             for name, stream in self.streams.items()
-            if name not in stale and (name in keep or name not in spends)
+            if (name not in stale and (name in keep or name not in spends))
+            or (name in written and name in reads)  # it is replaced below, and keeps its place
         }
         for name, stream in written.items():
             streams[name] = replace(stream, derived_from=(sources | stream.derived_from) - stale)

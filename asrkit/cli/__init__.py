@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -145,7 +146,10 @@ def main() -> None:
     gc.set_threshold(200_000)
     try:
         cli(prog_name="asrkit")
-    finally:
+    except SystemExit as end:
         gc.freeze()
         with suppress(OSError):  # a full disk has been reported, and need not be again at exit
             sys.stdout.close()
+        if end.code and threading.active_count() > 1:
+            os._exit(int(end.code))  # all is cleaned up, and Python would wait for running tasks
+        raise

@@ -1,6 +1,6 @@
 """The noises that `add-noise` can be given: white, pink, a file or a folder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -46,6 +46,11 @@ def noise_files(specs: Sequence[str]) -> dict[str, list[int]]:
         for spec in specs
         if spec not in _GENERATED
     }
+
+
+def recordings_in(specs: Sequence[str]) -> Iterator[Path]:
+    """The files of the noises or rooms that are recorded."""
+    return (file for spec in specs if spec not in _GENERATED for file in _files(Path(spec)))
 
 
 def _sound_key(file: Path) -> int:

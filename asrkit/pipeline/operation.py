@@ -125,7 +125,7 @@ class Operation:
         return {name: value for name, value, default in values if value != default}
 
     def files(self) -> Iterator[Path]:
-        """The files and folders that its settings name."""
+        """The files that its settings name, which no output may replace."""
         for name, parameter in self.parameters().items():
             values = getattr(self, name) if parameter.repeats else [getattr(self, name)]
             yield from (value for value in values if isinstance(value, Path))

@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 from typing import IO, Any, Self, TypeAlias, TypeVar
 
-import h5py
 import numpy as np
 
 from asrkit.archive.container import Container, Provenance, container_in, open_container
@@ -109,19 +108,8 @@ class Run(ExitStack):
             refuse_precious(self.output, is_recording=is_recording)
 
     def protect(self, inputs: Iterable[Path]) -> None:
-        """Keep this and all later outputs from replacing these files, or one in these folders."""
-        output = self.output
-
-        def checked(path: Path) -> Path:
-            if guards_folders and output and output.resolve().is_relative_to(path.resolve()):
-                raise AsrkitError(
-                    f"{output} is both input and output. Give the output another name."
-                )
-            return path
-
-        # An archive in a corpus's folder is an earlier result.
-        guards_folders = output and output.is_file() and not h5py.is_hdf5(output)
-        self.protect_sources(Provenance(made_from=file_keys(map(checked, inputs))))
+        """Keep this and all later outputs from replacing these files."""
+        self.protect_sources(Provenance(made_from=file_keys(inputs)))
 
     def protect_sources(self, provenance: Provenance) -> None:
         """The same for all the files that something was made from."""
@@ -202,7 +190,7 @@ class Run(ExitStack):
         workers = self.workers if may_fork or self.workers.remote else self.workers.threads
         results = ordered_map(counting, tasks, workers)
         self.recount()
-        # On an error the workers must end before the files that they read are closed.
+        # On an error, stop the workers now and not when the generator is collected.
         with progress(self.label, total) as advance, closing(results):
             yield reported()
 

@@ -5,6 +5,8 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self, overload
 
+import numpy as np
+
 from asrkit.archive.container import Provenance
 from asrkit.archive.frontend import Settings
 from asrkit.archive.reader import Archive, open_archive
@@ -235,7 +237,11 @@ class Transform(Stage):
                     utterance.measures.pop(name, None)
             process(needing(batch, step.reads))
             for utterance in batch:
-                utterance.streams = {x: y for x, y in utterance.streams.items() if x in wanted}
+                utterance.streams = {
+                    name: _as_stored(rows, step.writes[name]) if name in step.writes else rows
+                    for name, rows in utterance.streams.items()
+                    if name in wanted
+                }
             return log.settle(batch, command, skip_bad=skip_bad)
 
         may_fork = upstream.may_fork and step.may_fork
@@ -243,6 +249,12 @@ class Transform(Stage):
 
     def packed(self) -> Self:
         return replace(self, skip_bad=False, keep=())
+
+
+def _as_stored(rows: Array, stream: Stream) -> Array:
+    """Rounded as an archive would give them back, so that a chain gives what a pipe does."""
+    rows = np.asarray(rows, stream.dtype)
+    return rows.astype(np.float32) if rows.dtype == np.float16 else rows
 
 
 def each(step: Callable[[Utterance], object]) -> Callable[[Batch], Batch]:

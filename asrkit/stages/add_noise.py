@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from numpy.random import Generator
 
 from asrkit.arrays import Array
-from asrkit.corpus.noises import noise_files, noise_sources
+from asrkit.corpus.noises import noise_files, noise_sources, recordings_in
 from asrkit.corpus.rooms import room_files, room_sources
 from asrkit.errors import AsrkitError
 from asrkit.frontend.channels import CHANNEL_EFFECTS
@@ -93,7 +93,7 @@ class AddNoise(Stage, command="add-noise"):
             raise AsrkitError("noise needs a level. Give --snr, such as --snr 10.")
 
     def files(self) -> Iterator[Path]:
-        return map(Path, (*self.noise, *self.room))
+        return recordings_in(self.noise + self.room)
 
     def flow(self, run: Run, *inputs: Input) -> Flow:
         upstream = run.flow(*inputs)

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from asrkit.arrays import Array
-from asrkit.corpus.noises import noise_files, noise_sources
+from asrkit.corpus.noises import noise_files, noise_sources, recordings_in
 from asrkit.corpus.rooms import room_files, room_sources
 from asrkit.errors import AsrkitError
 from asrkit.frontend.augmentation import at_speed, training_noise, without_outer_pauses
@@ -66,7 +66,7 @@ class Augment(Stage, command="augment"):
     skip_bad: bool = skip_bad_setting()
 
     def files(self) -> Iterator[Path]:
-        return map(Path, (*self.noise, *self.room))
+        return recordings_in(self.noise + self.room)
 
     def flow(self, run: Run, *inputs: Input) -> Flow:
         archive = run.archive(*inputs)  # babble is drawn from all of it

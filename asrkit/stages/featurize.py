@@ -168,7 +168,9 @@ class EncoderFeatures(Transform, command="featurize", method="encoder"):
         return Trained(encoder, FrontEnd(), Provenance(), "encoder", self.encoder)
 
     def files(self) -> Iterator[Path]:
-        return iter([Path(self.encoder)] if isinstance(self.encoder, str) else [])
+        if isinstance(self.encoder, str):
+            for pattern in ("*.json", "*.safetensors"):
+                yield from Path(self.encoder).glob(pattern)
 
     def front_end(self, audio: Stream) -> FrontEnd:
         """The record of its features, before any model's projection."""

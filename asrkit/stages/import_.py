@@ -191,8 +191,6 @@ class Import(Stage, CorpusSettings, command="import"):
             return replace(flow, provenance=self.after(flow.provenance))
         entries = self._entries(run)
         folder = source if source.is_dir() else source.parent
-        if source.suffix.lower() in (".scp", ".ark"):  # the tables beside it are read too
-            run.protect([folder])
         report_untranscribed(source, entries)
         reading = survey((file for x in entries.values() for file in x.labels), self.phones)
         if reading.phones and not self.phones:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from asrkit.archive.trained import Trained
-from asrkit.corpus.noises import noise_files, noise_sources
+from asrkit.corpus.noises import noise_files, noise_sources, recordings_in
 from asrkit.frontend import mask_training
 from asrkit.frontend.augmentation import training_noise
 from asrkit.frontend.learned_mask import MaskNetwork
@@ -45,7 +45,7 @@ class TrainMask(Trainer[MaskNetwork], command="train-mask"):
     seed: int = seed_setting()
 
     def files(self) -> Iterator[Path]:
-        return map(Path, self.noise)
+        return recordings_in(self.noise)
 
     def result(self, run: Run, *inputs: Input) -> Trained[MaskNetwork]:
         archive = run.archive(*inputs)
