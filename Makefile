@@ -58,7 +58,7 @@ bench: $(VENV)/installed
 	  $(if $(KALDI),KALDI=$(call absolute,$(KALDI)))
 
 test: $(VENV)/dev-installed
-	CORPORA=$(call absolute,$(CORPORA)) $(bin)/pytest -q
+	CORPORA=$(call absolute,$(CORPORA)) $(bin)/pytest -q -n 2 --dist loadfile
 
 lint: $(VENV)/dev-installed
 	$(bin)/ruff check .

@@ -170,7 +170,7 @@ def test_phone_labels_stay_phones_in_every_stage():
         result = score(f"decode test.h5 --model am.h5 {options}")
         assert (result["unit"], result["words"]) == ("phone", 36) and result["errors"] <= 2
         tuned = run(f"tune test.h5 --model am.h5 {options} -o tuned.h5")
-        assert f"errors, from {result['errors']};" in tuned.stderr
+        assert f"errors ({result['errors']} before)" in tuned.stderr
 
 
 def test_spelling_in_other_scripts():

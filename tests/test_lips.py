@@ -99,7 +99,7 @@ def test_broken_clips_are_named_and_stop_nothing():
     write_clip("f/mute.mkv", frames)
     Path("f/corrupt.mp4").write_bytes(b"not a video" * 99)
     log = run("import f -o clips.h5").stderr
-    assert "mute has no sound" in log and "utterance corrupt: cannot decode" in log
+    assert "mute: it has no sound" in log and "utterance corrupt: cannot decode" in log
     utterances, log = lips_of("f")
     assert {key for key, u in utterances.items() if "features" in u.streams} == {
         "good",
@@ -159,5 +159,6 @@ def test_each_video_is_decoded_once(system, monkeypatch):
     assert len(opened) == len(set(opened)) == 18
     utterances = load("lips.h5")
     assert len(utterances) == info("lips.h5")["utterances"] == 54
+    assert list(utterances) == list(load("all.h5"))
     for copy in utterances.values():
         assert np.array_equal(copy.streams["features"], utterances[copy.source].streams["features"])

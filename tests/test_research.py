@@ -52,7 +52,7 @@ def test_a_function_that_is_not_there(system):
     Path("f.py").write_text("x = 1")
     assert "no function y" in refused("mask --function f.py:y", system.test)
     assert "FILE.py:NAME" in refused("mask --function f.py", system.test)
-    assert "only one" in refused("mask --function f.py:x --method snr", system.test)
+    assert "no effect" in refused("mask --function f.py:x --method snr", system.test)
 
 
 def test_masks_are_scored_against_the_oracle(system):

@@ -10,6 +10,7 @@ import soxr
 from helpers import corpus_of, hiss, info, invoke, load, pipe, refused, run, score, shell, write_wav
 from hypothesis import given
 from hypothesis import strategies as st
+from videos import write_clip
 
 from asrkit.errors import AsrkitError
 from asrkit.frontend.pauses import speech_spans
@@ -196,3 +197,17 @@ def test_systems_that_read_lips(system, av, kind):
         assert "Give it a video" in refused("transcribe --system system.h5", sound)
     else:
         assert len(run("transcribe --system system.h5", sound).stdout.split()) > 1
+
+
+def test_a_system_remembers_that_its_pictures_are_mouths(system):
+    """These are too large to be taken for mouths unasked."""
+    for key, utterance in list(load(system.test).items())[:2]:
+        frames = utterance.streams["video"]
+        times = 1 + 160 // max(frames.shape[1:])
+        write_clip(f"{key}.mkv", frames.repeat(times, 1).repeat(times, 2))
+    lips = "featurize --kind lips --picture mouth"
+    pipe((lips, system.test), "train-hmm --gaussians 1 -o vm.h5")
+    run("bundle --model vm.h5 -o system.h5")
+    words = run("transcribe --system system.h5 .").stdout
+    assert words == pipe("import .", lips, "decode --model vm.h5", "export").stdout
+    assert all(line.split()[1:] for line in words.splitlines())

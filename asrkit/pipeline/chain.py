@@ -1,6 +1,7 @@
 """Running commands in a row, as a shell's pipe would but in one process."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +31,8 @@ def run_chain(run: Run, calls: list[Call]) -> None:
     for operation, inputs in calls[:-1]:
         operation.start(run)
         if isinstance(operation, Stage):
-            run.piped = operation.flow(run, *inputs)
+            # Named as in a pipe: it is no longer what the file at the chain's start holds.
+            run.piped = replace(operation.flow(run, *inputs), name="standard input")
         else:
             folder = run.enter_context(tempfile.TemporaryDirectory(prefix="asrkit-"))
             output, run.output = run.output, Path(folder) / operation.command

@@ -16,7 +16,6 @@ import numpy as np
 
 from asrkit.archive.container import Provenance
 from asrkit.archive.frontend import FrontEnd, Settings, check_front_end
-from asrkit.archive.reader import Archive
 from asrkit.archive.schema import Stream
 from asrkit.archive.trained import Part, Trained, load_trained
 from asrkit.encoder.loading import DEFAULT_ENCODER, load_encoder
@@ -33,10 +32,10 @@ from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import seed_setting, setting
 from asrkit.pipeline.stage import Step, Transform, each
 from asrkit.stages.common.spectra import RECORDED, SPECTRA, SpectralTransform
+from asrkit.stages.common.video_order import reordered, tasks_by_video, video_order
 from asrkit.utterance import Batch, Utterance
 from asrkit.visual import FRAME_RATE
 
-_VIDEO_SECONDS_PER_TASK = 20.0
 _DELTAS = "Orders of derivative."
 
 
@@ -168,6 +167,7 @@ class EncoderFeatures(Transform, command="featurize", method="encoder"):
         return Trained(encoder, FrontEnd(), Provenance(), "encoder", self.encoder)
 
     def files(self) -> Iterator[Path]:
+        yield from super().files()
         if isinstance(self.encoder, str):
             for pattern in ("*.json", "*.safetensors"):
                 yield from Path(self.encoder).glob(pattern)
@@ -258,7 +258,7 @@ class LipFeatures(Transform, command="featurize", method="lips"):
             raise AsrkitError(
                 f"{archive.name} has no video. Import video files, or a folder with a video.scp."
             )
-        return replace(upstream, tasks=partial(_tasks_by_video, archive))
+        return replace(upstream, tasks=partial(tasks_by_video, archive))
 
     def step(self, run: Run, upstream: Flow) -> Step:
         from asrkit.stages.common.watching import watch  # imports scikit-image and PyAV
@@ -308,7 +308,12 @@ class LipFeatures(Transform, command="featurize", method="lips"):
         return Step(process, (), writes, may_read, RECORDED + SPECTRA, ["tracking"])
 
     def flow(self, run: Run, *inputs: Input) -> Flow:
-        flow, copies = super().flow(run, *inputs), self.copies
+        upstream, copies = run.flow(*inputs), self.copies
+        if upstream.archive is not None and (order := video_order(upstream.archive)) is not None:
+            grouped = run.archive(reordered(upstream.archive, order))
+            back = copies * np.argsort(order)[:, None] + np.arange(copies)
+            return reordered(run.archive(self.flow(run, grouped)), back.ravel())
+        flow = super().flow(run, upstream)
 
         def tasks(seconds: float) -> Iterator[Task]:
             for count, length, what in flow.tasks(seconds / copies):
@@ -331,16 +336,3 @@ def lips_like(front_end: FrontEnd) -> LipFeatures:
     """The stage that gives the features which a front end describes."""
     settings = {name: value for name, value in front_end.analysis.items() if name != "kind"}
     return LipFeatures(**settings, picture=front_end.hints.get("picture", "auto"))
-
-
-def _tasks_by_video(archive: Archive, seconds: float) -> Iterator[Task]:
-    """Short ones, since video is slow, that keep copies together, so that it is decoded once."""
-    start, total, watched, last = 0, 0.0, 0.0, None
-    for row, utterance in enumerate(archive.utterances()):
-        if utterance.video_key != last:
-            if watched >= _VIDEO_SECONDS_PER_TASK or total >= seconds:
-                yield Task(row - start, total, range(start, row))
-                start, total, watched = row, 0.0, 0.0
-            watched, last = watched + utterance.seconds, utterance.video_key
-        total += utterance.seconds
-    yield Task(len(archive) - start, total, range(start, len(archive)))
