@@ -106,9 +106,8 @@ def test_broken_clips_are_named_and_stop_nothing():
         "grey",
         "mute",
     }
-    assert all(
-        f"utterance {key}:" in log for key in ("grey", "black", "covered", "frozen", "faceless")
-    )
+    assert "utterance grey:" in log and "utterance black:" in log
+    assert "3 more utterances (covered, faceless, frozen):" in log
     confidence = utterances["grey"].streams["confidence"]
     assert not confidence[:28].any() and confidence[32:].min() > 0.9
     assert "no utterance was usable" in refused("import f/corrupt.mp4")

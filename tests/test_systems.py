@@ -124,7 +124,7 @@ def test_noise_and_other_words_are_rejected_and_counted(system):
     assert "false accepts" in pipe(("featurize", noises), decode, "score").stdout
     run("bundle --model am.h5 --grammar g -o system.h5")
     result = run("transcribe --system system.h5 corpus")
-    assert result.stdout == "a\nb\n" and "2 rejected as no command" in result.stderr
+    assert result.stdout == "a\nb\n" and "done, 2 rejected" in result.stderr
     assert len(run("transcribe --no-reject --system system.h5 corpus").stdout.split()) > 3
 
 
