@@ -55,7 +55,7 @@ def test_a_chain_equals_the_local_pipe(system, learned, cluster, several_batches
     run("export --format kaldi -o data", system.test)
     front = ["import data", "add-noise --snr 5,0", f"mask --model {learned.mask}", "reconstruct"]
     compare_chain([*front, "featurize", f"decode --model {learned.model}"], cluster.option)
-    compare_chain(["import data", f"merge - {system.train}", "train-lm"], cluster.option)
+    compare_chain([f"add-noise {system.test} --snr 3", f"merge - {system.train}"], cluster.option)
     compare_chain(["import data", "train-prior --gaussians 2"], cluster.option)
 
 

@@ -62,6 +62,10 @@ class Run(ExitStack):
             self.workers = Workers(self.workers.jobs, cluster)
         return self
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Work that is sent to a cluster may refer to its run, whose files and counts stay here."""
+        return Run, (None, 1)
+
     # Inputs
 
     def container(self, given: Input, *, kind: str | None = None) -> Container:
