@@ -112,7 +112,8 @@ def test_pieces_hold_only_what_was_said_as_written():
     said = text(200)
     scores = Spoken(said)
     written = said[:150] + said[160:]
-    written[24], written[75] = None, text(1, 5)[0]
+    unlike = next(word for word in WORDS if not set(word) & set("".join(said[74:77])))
+    written[24], written[75] = None, unlike
     found = align_scores(MODEL, scores, written)
     assert near(found.words[23:26], scores.times[23:26]).all()
     assert [i for i, word in enumerate(found.words) if word.doubtful] == [75]

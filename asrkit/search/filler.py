@@ -2,7 +2,8 @@
 
 It lies between what a right and a wrong transcript reach. Both keep their rank among the states
 whatever the model, so the filler is set by rank, and all costs are counted in `spread`: how far
-the 90th percentile of a frame's scores lies over their median.
+the 90th percentile of a frame's scores lies over their median, or under the best if that is more,
+as it is with a state network.
 """
 
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from asrkit.search.scores import StateScores
 
 UNKNOWN = "<unk>"  # the label of speech that is not transcribed, or cannot be spelled
 _BLOCK_FRAMES = 2048
-_MAX_RANKED = 400  # states; a sample of this many gives the ranks
+_MAX_RANKED = 1200  # states; a sample of this many gives the ranks
 _MARGIN = 0.22  # spreads, under the midpoint of the best state and the 95th percentile
 _SAMPLE_BIAS = 0.06  # spreads by which that midpoint falls when a sample is e times smaller
 _PAUSE_MARGIN = 0.05  # spreads: the filler bridges pauses, but leaves those at its ends alone
@@ -58,8 +59,9 @@ class FilledScores:
             span = slice(start, start + _BLOCK_FRAMES)
             block = scores(wanted, span)
             median, high, higher, best = np.sort(block[:, :count])[:, ranks].T
-            spreads[span] = np.maximum(high - median, _LEAST_SPREAD)
-            filler[span] = (higher + best) / 2 - margin * spreads[span]
+            bulk = np.maximum(high - median, _LEAST_SPREAD)
+            spreads[span] = np.maximum(bulk, best - high)
+            filler[span] = (higher + best) / 2 - margin * bulk
             pause[span] = (
                 block[:, count:].max(axis=1, initial=-np.inf) - _PAUSE_MARGIN * spreads[span]
             )
