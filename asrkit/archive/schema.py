@@ -31,6 +31,7 @@ SEGMENTS = np.dtype([("label", TEXT), ("start", "f8"), ("end", "f8")])  # times 
 WORDS = np.dtype(
     [*((name, SEGMENTS[name]) for name in ("label", "start", "end")), ("confidence", "f8")]
 )
+SCORED_WORDS = np.dtype([*((name, WORDS[name]) for name in WORDS.names or ()), ("doubtful", bool)])
 SENTENCES = np.dtype([("text", TEXT), ("score", "f8")])  # best first; scores in nats
 
 
@@ -50,6 +51,7 @@ MAKERS = {
     "aligned_words": "align",
     "aligned_phones": "align",
     "aligned_states": "align",
+    "aligned_doubts": "align --tolerant",
 }
 
 

@@ -52,7 +52,11 @@ def ctm_lines(utterances: Iterable[Utterance], table: str) -> Iterator[str]:
 
 
 def _ctm_rows(utterance: Utterance, table: str) -> Iterator[str]:
-    for row in sorted(rows_of(utterance.streams.get(table)), key=lambda row: row["start"]):
+    rows = rows_of(utterance.streams.get(table))
+    for doubt in rows_of(utterance.streams.get("aligned_doubts")):
+        if doubt["label"] == "untranscribed":  # doubtful words are told by their scores
+            rows.append(doubt | {"label": "<unk>", "confidence": 0.0})
+    for row in sorted(rows, key=lambda row: row["start"]):
         times = f"{row['start']:.3f}", f"{row['end'] - row['start']:.3f}"
         confidence = [f"{row['confidence']:.3f}"] if "confidence" in row else []
         yield text_line(utterance.id, ["1", *times, row["label"], *confidence])

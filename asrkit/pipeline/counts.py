@@ -1,5 +1,6 @@
 """What became of a run's utterances, and telling the user of it without repeating anything."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -19,18 +20,27 @@ class Counts:
     lacking: int = 0
     skipped: int = 0  # in this run or before it
     failures: int = 0  # those skipped in this run
+    sums: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # of their measures
 
     @classmethod
     def of(cls, batch: Batch, log: Log) -> "Counts":
         """For a batch that `log` has settled."""
         states = [utterance.status.state for utterance in batch]
         done, lacking, skipped = map(states.count, (State.USABLE, State.LACKING, State.SKIPPED))
-        return cls(done, lacking, skipped, log.failures)
+        counts = cls(done, lacking, skipped, log.failures)
+        for utterance in batch:
+            for name, value in utterance.measures.items():
+                counts.sums[name] += 0 if math.isnan(value) else value
+        return counts
 
     def add(self, other: "Counts") -> None:
         """Count those too."""
-        for name, number in vars(other).items():
-            setattr(self, name, getattr(self, name) + number)
+        self.done += other.done
+        self.lacking += other.lacking
+        self.skipped += other.skipped
+        self.failures += other.failures
+        for name, value in other.sums.items():
+            self.sums[name] += value
 
     def require_some(self) -> None:
         """Refuse to make anything from no utterances."""

@@ -23,7 +23,7 @@ from asrkit.results.denoised import Denoiser
 from asrkit.utterance import Utterance
 
 _RENAMED = "renamed-ids"
-_TIERS: tuple[str, ...] = ("aligned_words", "aligned_phones", "words")
+_TIERS: tuple[str, ...] = ("aligned_words", "aligned_phones", "aligned_doubts", "words")
 
 
 @dataclass
@@ -53,7 +53,8 @@ class Exporter:
 
     def ctm(self) -> None:
         table = self._timed_table()
-        self.run.write_text(export.ctm_lines(self._read(table), table))
+        tables = [table, "aligned_doubts"] if table == "aligned_words" else [table]
+        self.run.write_text(export.ctm_lines(self._read(*tables), table))
 
     def nbest(self) -> None:
         utterances = self._read(self.archive.require("nbest"))

@@ -9,6 +9,7 @@ from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import setting
 from asrkit.pipeline.stage import Pipeline, Step, Transform, each
+from asrkit.stages.align import Align, AlignmentSettings
 from asrkit.stages.common.searching import DecodingSettings
 from asrkit.stages.decode import Decode
 from asrkit.stages.fuse import Fuse
@@ -60,3 +61,13 @@ class DecodeWithSystem(SystemStage, DecodingSettings, command="decode", method="
 
     def last_stage(self, own: Decode | Fuse) -> Transform:
         return with_settings(own, {x: y for x, y in self.changed().items() if x != "system"})
+
+
+class AlignWithSystem(SystemStage, AlignmentSettings, command="align", method="system"):
+    """Align the transcripts of audio with a finished system's front end and model."""
+
+    def last_stage(self, own: Decode | Fuse) -> Transform:
+        settings = {x: y for x, y in self.changed().items() if x != "system"}
+        return replace(
+            Align(own.trained, exact=False, allow_mismatch=own.allow_mismatch), **settings
+        )

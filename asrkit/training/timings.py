@@ -32,6 +32,8 @@ class Timings:
             return True
         if (words := found.streams.get(self._stream)) is None:
             return not self._has_states  # a corpus may have label files for only a part
+        if "doubtful" in (words.dtype.names or ()) and words["doubtful"].any():
+            return False
         timed, written = (self._split(text) for text in (" ".join(words["label"]), utterance.text))
         if list(map(word_key, timed)) != list(map(word_key, written)):
             raise AsrkitError(f"{self._aligned.name} has other words for it. Align it again.")

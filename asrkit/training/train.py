@@ -35,6 +35,7 @@ from asrkit.stages.import_ import CorpusSettings, Import, is_archive
 from asrkit.stages.subset import selection
 from asrkit.systems.system import System
 from asrkit.text import word_key, words_of
+from asrkit.training.fitting import fitted
 from asrkit.training.held_out import choose_held_out, try_on_held_out
 from asrkit.training.recipes import EncoderRecipe, Material, MfccRecipe, Recipe
 from asrkit.training.train_hmm import TrainHmm
@@ -84,8 +85,14 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
     def result(self, run: Run, *inputs: Input) -> System:
         speech = self._speech(run)
         lexicon = lexicon_of(self.lexicon, self.encoding)
-        commands = None if self.grammar or self.lm else _commands(speech)
         trainer = TrainHmm(lexicon, graphemes=self._needs_letters(speech), skip_bad=self.skip_bad)
+        speech = fitted(
+            run,
+            speech,
+            trainer,
+            may_download=self.features == "encoder" and self.encoder == DEFAULT_ENCODER,
+        )
+        commands = None if self.grammar or self.lm else _commands(speech)
         held_out = choose_held_out(speech, self.seed)
         material = Material(speech, held_out.sources, self.noise, self.room, self.seed)
         recipe: Recipe

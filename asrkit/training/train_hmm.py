@@ -44,7 +44,7 @@ _SPLICE = (4, 8)  # frames, of sound and of lips
 _ADAPTATION_PASSES = 2
 _LIP_FLOORS = {"frames_per_gaussian": 10, "variance_floor": 0.3}
 _WORD_STATE_SECONDS = (0.03, 0.02)  # of sound, and of lips
-_MAX_UNTIMED_SECONDS = 180  # beyond, an even first alignment drifts too far to recover
+MAX_UNTIMED_SECONDS = 180  # beyond, an even first alignment drifts too far to recover
 _MAX_STATIC_DIMS = 23  # Kaldi's 13 cepstra or 23 bands; more may have deltas already
 _FIRST_GAUSSIANS, _FIRST_WORD_STATE_SECONDS = 2, 0.05  # of the model that aligns for an encoder
 _MIN_TRACKING = 0.7  # the mean confidence of a clip that is trained on
@@ -326,10 +326,10 @@ def _report_step(number: int, total: int) -> None:
 def _admit(utterance: Utterance, transcripts: Transcripts, timings: Timings | None) -> None:
     """Refuse a bad transcript, and pass over a clip whose sound or picture is of no use."""
     transcripts.words(utterance)
-    if not timings and utterance.seconds > _MAX_UNTIMED_SECONDS:
+    if not timings and utterance.seconds > MAX_UNTIMED_SECONDS:
         raise AsrkitError(
             f"it lasts {utterance.seconds:.0f} s, and training cannot find the words in more than "
-            f"{_MAX_UNTIMED_SECONDS} s. Cut it up with a `segments` file, or give --alignment."
+            f"{MAX_UNTIMED_SECONDS} s. Cut it up with a `segments` file, or give --alignment."
         )
     hidden = utterance.measures.get("tracking", 1) < _MIN_TRACKING
     if hidden or (timings and not timings.check(utterance)):

@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from asrkit.archive.schema import SEGMENTS, SENTENCES, WORDS, Stream
-from asrkit.arrays import Array
+from asrkit.archive.schema import SCORED_WORDS, SEGMENTS, SENTENCES, WORDS, Stream
+from asrkit.arrays import Array, true_runs
+from asrkit.search.long_alignment import LongAlignment
 from asrkit.search.paths import Segment, StatePath
 from asrkit.search.trellis import Sentence
+
+UNTRANSCRIBED = "untranscribed"
 
 
 def hypothesis_streams(features: Stream, content: str) -> dict[str, Stream]:
@@ -37,3 +40,26 @@ def segment_table(segments: list[Segment], features: Stream) -> Array:
     offset, rate = features.start, features.rate
     rows = [(label, offset + start / rate, offset + stop / rate) for label, start, stop in segments]
     return np.array(rows, SEGMENTS)
+
+
+def scored_word_table(alignment: LongAlignment, labels: list[str], features: Stream) -> Array:
+    """A transcript's words with their times and scores. One that was not said has no length."""
+    words = alignment.words
+    timed = segment_table(
+        [Segment(x, y.start, y.stop) for x, y in zip(labels, words, strict=True)], features
+    )
+    rows = [(*row, x.score, x.doubtful) for row, x in zip(timed.tolist(), words, strict=True)]
+    return np.array(rows, SCORED_WORDS)
+
+
+def doubt_table(alignment: LongAlignment, features: Stream) -> Array:
+    """The stretches of doubtful words, and of speech that the transcript lacks, in order."""
+    words = alignment.words
+    stretches = [Segment(UNTRANSCRIBED, start, stop) for _, start, stop in alignment.untranscribed]
+    for first, end in true_runs(np.array([word.doubtful for word in words], bool)).tolist():
+        start, stop = words[first].start, words[end - 1].stop
+        # Words that were not said still get a frame, or Praat could not show their place.
+        stretches.append(
+            Segment("doubtful" if stop > start else "not said", start, max(stop, start + 1))
+        )
+    return segment_table(sorted(stretches, key=lambda stretch: stretch[1:]), features)

@@ -38,8 +38,8 @@ class Transcripts:
             words += [word] if any(map(self._lacks, parts)) else parts
         return words
 
-    def vocabulary(self, archive: Archive, *, skip_bad: bool) -> list[str]:
-        """The known words. Unless they are to be skipped, all unknown ones are reported at once."""
+    def first_uses(self, archive: Archive) -> dict[str, str]:
+        """Each word of the transcripts, known or not, with the id of the first that has it."""
         first_use: dict[str, str] = {}
         transcribed = False
         for utterance in archive.utterances():
@@ -48,6 +48,11 @@ class Transcripts:
                 first_use.setdefault(word, utterance.id)
         if not transcribed:
             raise AsrkitError(f"{archive.name} has no transcripts. Import it with its text.")
+        return first_use
+
+    def vocabulary(self, archive: Archive, *, skip_bad: bool) -> list[str]:
+        """The known words. Unless they are to be skipped, all unknown ones are reported at once."""
+        first_use = self.first_uses(archive)
         missing = [f"{word} (in {first_use[word]})" for word in first_use if self._lacks(word)]
         if missing and not skip_bad:
             raise AsrkitError(
@@ -59,16 +64,17 @@ class Transcripts:
 
     def keys(self, utterance: Utterance) -> list[str]:
         """An utterance's words, known or not, in the form in which they are compared."""
-        return list(map(word_key, self._said(utterance)))
+        return list(map(word_key, self.said(utterance)))
 
     def words(self, utterance: Utterance) -> list[str]:
         """An utterance's words, all of them known."""
-        words = self._said(utterance)
+        words = self.said(utterance)
         if missing := dict.fromkeys(filter(self._lacks, words)):
             raise AsrkitError(f"{self._lexicon_name} lacks {some_of(missing)}. {self._remedy}")
         return words
 
-    def _said(self, utterance: Utterance) -> list[str]:
+    def said(self, utterance: Utterance) -> list[str]:
+        """An utterance's words, known or not."""
         if not utterance.has_text:
             raise AsrkitError("it has no transcript. Add one.")
         return self.split(utterance.text)
