@@ -16,7 +16,7 @@ work = $(call absolute,$(or $(WORK),work/$(@:-best=)))
 command := $(foreach word,$(ASRKIT),$(if $(and $(findstring /,$(word)),$(wildcard $(word))),$(call absolute,$(word)),$(word)))
 recipe = ASRKIT='$(command)' CORPORA=$(corpora) WORK=$(work) --no-print-directory
 
-.PHONY: help install demo an4 grid fsdd an4-best grid-best tune bench test lint docs
+.PHONY: help install demo an4 grid fsdd commands an4-best grid-best tune bench test lint docs
 .DELETE_ON_ERROR:
 
 help:
@@ -25,9 +25,10 @@ help:
 	@echo 'make an4      the AN4 recipe; CORPORA=DIR says where the corpus is, or goes'
 	@echo 'make grid     the audio-visual recipe, likewise'
 	@echo 'make fsdd     isolated digits at 8 kHz with no lexicon, likewise'
+	@echo 'make commands spoken commands in English and Arabic, from few examples; SET=dev'
 	@echo 'make an4-best, make grid-best   the best systems, which take some minutes more'
 	@echo 'make tune     settings compared on held-out AN4 training speakers'
-	@echo 'make bench    speed, beside Kaldi'
+	@echo 'make bench    speed beside Kaldi; errors beside Whisper and PocketSphinx'
 	@echo 'make lint     ruff and mypy'
 	@echo 'make docs     write docs/commands.md from --help'
 	@echo 'make install  only the virtual environment'
@@ -44,7 +45,7 @@ $(VENV)/dev-installed: $(VENV)/installed
 	$(bin)/pip install --quiet --editable '.[dev]'
 	@touch $@
 
-demo an4 grid fsdd: $(installed)
+demo an4 grid fsdd commands: $(installed)
 	@$(MAKE) -C examples/$@ $(recipe)
 
 an4-best grid-best: $(installed)

@@ -9,6 +9,9 @@ DEV_NOISES ?= white pink
 DEV_SNRS ?= clean,15,10,5,0,-5,-10,-15
 SYSTEMS ?= baseline paper
 ADAPTED_TRAIN_OPTIONS ?= --lda 40 --sat
+offline_only := $(foreach name,BEST_TRAIN_OPTIONS BEST_FEATURE_OPTIONS BEST_FUSION_OPTIONS \
+  AUGMENT_OPTIONS TRAIN_MASK_OPTIONS SPECTRUM_OPTIONS FEATURE_OPTIONS LM_OPTIONS DECODE_OPTIONS \
+  REJECT,$(if $($(name)),$(name)))
 BEST_TRAIN_OPTIONS ?= $(if $(LEXICON),--units triphone) --lda 40 --sat --gaussians 8 --network
 BEST_FUSION_OPTIONS ?= --caution 0.05
 
@@ -18,241 +21,207 @@ MAKEFLAGS += --no-builtin-rules
 .DELETE_ON_ERROR:
 .SUFFIXES:
 .DEFAULT_GOAL := all
-.PHONY: all
+.PHONY: all always best-notice
 
+# Text. `expanded` writes out each ~ and ~user, which a shell leaves alone in quotes and after =.
+quoted = '$(subst ','\'',$(strip $(1)))'
+at_home = $(patsubst $(2)%,$(or $(wildcard $(2)),$(2))%,$(1))
+expanded = $(foreach word,$(subst =~/,=$(HOME)/,$(1)),$(if $(filter ~%,$(word)),$(call \
+  at_home,$(word),$(firstword $(subst /, ,$(word)))),$(word)))
+values_of = $(patsubst $(1)=%,%,$(filter $(1)=%,$(subst $(1) ,$(1)=,$(strip $(2)))))
+override WORK := $(call expanded,$(WORK))
+
+# What goes stale. make compares only dates, and so misses a new option or an older file.
 # A stamp is an empty file with a checksum in its name: when the checksum changes, the stamp is
-# missing, and what depends on it is made again. The empty rule keeps make from thinking it
-# an intermediate file.
-stamp = $(eval $(WORK)/stamps/$(1).$(2):)$(WORK)/stamps/$(1).$(2)
-checksum = $(firstword $(shell { $(1); } 2>/dev/null | cksum))
-
+# missing. The empty rule keeps make from thinking it an intermediate file.
+checksum = { export TZ=UTC0 LC_ALL=C; $(1) } 2>/dev/null | cksum
+stamp_named = $(eval $(1):)$(1)
+stamp = $(call stamp_named,$(WORK)/stamps/$(subst .,_,$(1)).$(firstword \
+  $(shell $(call checksum,$(2)))))
 $(WORK)/stamps/%:
 	@mkdir -p $(@D) && rm -f $(basename $@).* && touch $@
 
-# $(call settings,NAME,TEXT): a prerequisite that changes with TEXT.
-quoted = '$(subst ','\'',$(strip $(subst $(WORK)/,,$(1))))'
-settings = $(call stamp,$(1),$(call checksum,echo $(call quoted,$(2))))
-
-# $(call contents,NAME,PATHS): one that changes when a file under PATHS is added, removed or
-# modified, even if its date goes back.
 describe := $(if $(shell stat -c %s . 2>/dev/null),stat -Lc '%n %s %y',stat -Lf '%N %z %Fm')
-described = $(call stamp,$(1),$(call checksum,export TZ=UTC0 LC_ALL=C; $(2)))
-listing = (cd $(1) && find -L . -type f ! -path '*/.*' -exec $(describe) {} + | sort) || \
-  $(describe) $(1) | cut -d' ' -f2-;
-contents = $(call described,$(1),$(foreach path,$(2),$(call listing,$(path))) :)
+listing = if test -d $(1); then \
+  (cd $(1) && find -L . -type f ! -path '*/.*' -exec $(describe) {} + | sort); \
+  else $(describe) $(1) | cut -d' ' -f2-; fi;
+text = echo $(call quoted,$(subst $(WORK)/,,$(1)));
 
-# $(call depends,NAME,OPTIONS): prerequisites for some options and for the files that they name.
-named = $(filter-out | -%,$(subst .py:,.py ,$(subst =, ,$(1))))
-files_among = $(shell for word in $(foreach word,$(1),$(call quoted,$(word))); do \
-  test -f "$$word" && echo "$$word"; done)
-depends = $(call settings,$(1),$(2)) $(filter $(WORK)/%,$(call named,$(2))) \
-  $(call contents,files-of-$(1),$(call files_among,$(filter-out $(WORK)/%,$(call named,$(2)))))
+# $(call settings,NAME,TEXT) changes with TEXT, and $(call contents,NAME,PATHS) with any file there.
+settings = $(call stamp,$(1),$(call text,$(2)))
+contents = $(call stamp,$(1),$(foreach path,$(call expanded,$(2)),$(call listing,$(path))) :;)
 
-# $(call imported,NAME,SOURCE): one that changes with any file that `import` would read.
-imported = $(if $(filter %.h5,$(2)),$(call contents,$(1),$(2)),$(call described,$(1),\
-  $(ASRKIT) import $(2) $(IMPORT_OPTIONS) --list-files | tr '\n' '\0' | xargs -0 $(describe)))
+# What lies under WORK may be yet to be made, so its checksum is taken afterwards, and kept in a
+# file. $(call watched,PATHS) gives the paths and those files.
+watched = $(1) $(patsubst $(WORK)/%,$(WORK)/seen/%.sum,$(filter $(WORK)/%,$(1)))
+.PRECIOUS: $(WORK)/seen/%.sum
+$(WORK)/seen/%.sum: $(WORK)/%
+	@mkdir -p $(@D) && $(call checksum,$(call listing,$<)) > $@
+$(shell find $(WORK)/seen -name '*.sum' 2>/dev/null | while read -r sum; do \
+  path=$${sum/'$(WORK)/seen'/$(WORK)}; \
+  $(call checksum,$(call listing,$${path%.sum})) | cmp -s - $$sum || echo $$sum; done): always
 
-# A recipe that sets no TRAIN, DEV or TEST gives its own rule for the archive.
-define import_rule
-$(WORK)/$(1).h5: $(call imported,$(1),$(2)) $(call settings,import-$(1),$(IMPORT_OPTIONS))
-	$$(ASRKIT) $(if $(filter %.h5,$(2)),subset $(2),import $(2) $$(IMPORT_OPTIONS)) -o $$@
+# The files that a grammar imports. asrkit is asked once for each grammar.
+ask_once = $(if $(filter undefined,$(origin $(1))),$(eval $(1) := $(shell $(2) 2>/dev/null)))$($(1))
+imports = $(foreach grammar,$(wildcard $(call values_of,--grammar,$(1))),$(call \
+  ask_once,imports-$(grammar)$(strip $(2)),$(ASRKIT) rules --imports $(grammar) $(2:%=--encoding %)))
+
+# $(call depends,NAME,COMMAND): prerequisites for its options, and for the files that they name.
+named = $(filter-out | -%,$(subst .py:,.py ,$(subst =, ,$(subst ",,$(subst ',,$(1))))))
+folders = $(foreach option,--noise --room --encoder,$(call values_of,$(option),$(1)))
+outside = $(filter-out $(WORK)/%,$(call folders,$(1)) \
+  $(foreach path,$(wildcard $(call named,$(1))),$(if $(wildcard $(path)/.),,$(path)))) \
+  $(call imports,$(1),$(lastword $(call values_of,--encoding,$(1))))
+needs = $(call watched,$(patsubst %/,%,$(filter $(WORK)/%,$(call named,$(2))))) $(call stamp,$(1),\
+  $(call text,$(2)) $(foreach path,$(call outside,$(2)),$(call listing,$(path))))
+depends = $(call needs,$(1),$(call expanded,$(2)))
+
+# $(call made,TARGET,SOURCE,CHAIN) defines the rule that runs a chain of commands on an archive.
+# TARGET, SOURCE and the archives that CHAIN names may be patterns.
+run = $(if $(filter |,$(1)),run $(call quoted,$(1)),$(strip $(1)))
+reading = $(call expanded,$(firstword $(2)) $(1) $(wordlist 2,$(words $(2)),$(2)))
+stamp_of = $(subst /,-,$(subst %,,$(patsubst $(WORK)/%,%,$(1))))
+define chain_rule
+$(1): $(call watched,$(2)) $(call depends,$(call stamp_of,$(1)),$(3))
+	$$(ASRKIT) $(call run,$(call reading,$$<,$(subst /%.h5,/$$*.h5,$(3)))) -o $$@
+$(if $(findstring %,$(1)),.PRECIOUS: $(1))
 endef
-$(if $(TRAIN),$(eval $(call import_rule,train,$(TRAIN))))
-$(if $(DEV),$(eval $(call import_rule,dev,$(DEV))))
-$(if $(TEST),$(eval $(call import_rule,test,$(TEST))))
+made = $(eval $(call chain_rule,$(strip $(1)),$(strip $(2)),$(subst |, | ,$(3))))
 
-# $(call noise_files,NAME,NOISES): prerequisites for some noises.
-noise_files = $(filter $(WORK)/%,$(2)) \
-  $(call contents,noises-$(1),$(filter-out white pink $(WORK)/%,$(2)))
+# The data. A recipe that sets no TRAIN, DEV or TEST gives its own rule for the archive.
+imported = $(if $(filter %.h5,$(2)),$(call contents,$(1),$(2)),$(call stamp,$(1),\
+  $(ASRKIT) import $(2) $(3) --list-files | tr '\n' '\0' | xargs -0 $(describe);))
+define import_rule
+$(WORK)/$(1).h5: $(call imported,$(1),$(2),$(3)) $(call settings,import-$(1),$(2) $(3))
+	$$(ASRKIT) $(if $(filter %.h5,$(2)),subset $(2),import $(2) $(3)) -o $$@
+endef
+import = $(eval $(call import_rule,$(1),$(call expanded,$(2)),$(call expanded,$(IMPORT_OPTIONS) $(3))))
+$(if $(TRAIN),$(call import,train,$(TRAIN)))
+$(if $(DEV),$(call import,dev,$(DEV)))
+$(if $(TEST),$(call import,test,$(TEST)))
 
 # $(eval $(call noisy,TARGET,SOURCE,NOISES,OPTIONS)) adds noise to an archive.
-define noisy
-$(1): $(2) $(call settings,mixing-$(basename $(notdir $(1))),$(3) $(4)) \
-    $(call noise_files,$(basename $(notdir $(1))),$(3))
-	$$(ASRKIT) add-noise $$< $(addprefix --noise ,$(3)) $(4) -o $$@
-endef
-test_mixing = --snr $(SNRS) $(ADD_NOISE_OPTIONS)
-dev_mixing = --snr $(DEV_SNRS) --seed 1
-$(eval $(call noisy,$(WORK)/data/test-conditions.h5,$(WORK)/test.h5,$(NOISES),$(test_mixing)))
-$(eval $(call noisy,$(WORK)/data/dev-conditions.h5,$(WORK)/dev.h5,$(DEV_NOISES),$(dev_mixing)))
+noisy = $(call made,$(1),$(2),add-noise $(3:%=--noise %) $(4))
+test_mixing = --snr $(SNRS) $(ROOMS:%=--room %) $(CHANNEL_EFFECTS:%=--channel-effect %) \
+  $(ADD_NOISE_OPTIONS)
+$(call noisy,$(WORK)/data/test-conditions.h5,$(WORK)/test.h5,$(NOISES),$(test_mixing))
+$(call noisy,$(WORK)/data/dev-conditions.h5,$(WORK)/dev.h5,$(DEV_NOISES),--snr $(DEV_SNRS) --seed 1)
 
-spectrum_stamp := $(call settings,spectrum,$(SPECTRUM_OPTIONS))
-feature_stamp := $(call settings,features,$(FEATURE_OPTIONS))
+# $(call front_end,STAGES,FEATURE OPTIONS): the chain from audio to features.
+logmel = featurize --kind logmel $(SPECTRUM_OPTIONS)
+front_end = $(logmel) | $(if $(strip $(1)),$(1) |) featurize $(or $(2),$(FEATURE_OPTIONS))
 
-.PRECIOUS: $(WORK)/logmel/%.h5
-$(WORK)/logmel/%.h5: $(WORK)/data/%.h5 $(spectrum_stamp)
-	$(ASRKIT) featurize $< --kind logmel $(SPECTRUM_OPTIONS) -o $@
-
-$(WORK)/train.logmel.h5: $(WORK)/train.h5 $(spectrum_stamp)
-	$(ASRKIT) featurize $< --kind logmel $(SPECTRUM_OPTIONS) -o $@
-
-$(WORK)/train.features.h5: $(WORK)/train.logmel.h5 $(feature_stamp)
-	$(ASRKIT) featurize $< $(FEATURE_OPTIONS) -o $@
-
-# One utterance, to show `bundle` a system's front end.
-$(WORK)/sample.h5: $(WORK)/train.logmel.h5
-	$(ASRKIT) subset $< --first 1 -o $@
-
-$(WORK)/prior.h5: $(WORK)/train.logmel.h5
-	$(ASRKIT) train-prior $< --gaussians 0 -o $@
-
-$(WORK)/mixture-prior.h5: $(WORK)/train.logmel.h5
-	$(ASRKIT) train-prior $< -o $@
+# What is learned from the training set.
+learn = $(call made,$(WORK)/$(1),$(WORK)/train.h5,$(2))
+$(call learn,train.features.h5,$(call front_end))
+$(call learn,prior.h5,$(logmel) | train-prior --gaussians 0)
+$(call learn,mixture-prior.h5,$(logmel) | train-prior)
+$(call learn,lm.arpa,train-lm $(LM_OPTIONS))
 
 # $(eval $(call mask_network,NAME,NOISES)) trains $(WORK)/NAME.h5.
-define mask_network
-$(WORK)/$(1).h5: $(WORK)/train.h5 $(spectrum_stamp) $(call noise_files,$(1),$(2)) \
-    $(call settings,network-$(1),$(2) $(TRAIN_MASK_OPTIONS))
-	$$(ASRKIT) featurize $$< --kind logmel $$(SPECTRUM_OPTIONS) --keep audio | \
-	  $$(ASRKIT) train-mask $(addprefix --noise ,$(2)) $$(TRAIN_MASK_OPTIONS) -o $$@
-endef
-$(eval $(call mask_network,mask,$(TRAIN_NOISES)))
-
-$(WORK)/lm.arpa: $(WORK)/train.h5 $(call settings,lm,$(LM_OPTIONS))
-	$(ASRKIT) train-lm $< $(LM_OPTIONS) -o $@
+mask_network = $(call learn,$(1).h5,\
+  $(logmel) --keep audio | train-mask $(2:%=--noise %) $(TRAIN_MASK_OPTIONS))
+$(call mask_network,mask,$(TRAIN_NOISES))
 
 # $(eval $(call model,NAME,OPTIONS,FEATURES)) trains $(WORK)/NAME.h5, by default on the audio.
-define model
-$(WORK)/$(1).h5: $(or $(3),$(WORK)/train.features.h5) $(call depends,model-$(1),$(LEXICON) $(2))
-	$$(ASRKIT) train-hmm $$< $(addprefix --lexicon ,$(LEXICON)) $(2) -o $$@
-endef
+model = $(call made,$(WORK)/$(1).h5,$(or $(3),$(WORK)/train.features.h5),\
+  train-hmm $(LEXICON:%=--lexicon %) $(2))
 
 # $(eval $(call system,NAME,STAGES,DECODE OPTIONS,FEATURE OPTIONS)) decodes any $(WORK)/data/SET.h5
 # into $(WORK)/NAME/SET.hyp.h5. STAGES, joined by |, enhance the log-mel and may be empty.
-front_end = $(if $(strip $(1)),$(1) |) featurize $(or $(2),$(FEATURE_OPTIONS))
-chain = $(call front_end,$(1),$(3)) | decode $(2)
-piped = $(ASRKIT) $(subst |,| $(ASRKIT),$(strip $(1)))
-define bundle
+define bundle_rule
 bundled += $(1)
-$(WORK)/$(1)/system.h5: $(WORK)/sample.h5 $(call depends,bundle-$(1),$(call chain,$(2),$(3),$(4)))
-	< $$< $(call piped,$(call front_end,$(2),$(4))) | \
-	  $$(ASRKIT) bundle --like - $(addprefix --part ,$(filter %.h5,$(call named,$(2)))) $(3) -o $$@
+$(WORK)/$(1)/system.h5: $(call depends,bundle-$(1),$(2))
+	$$(ASRKIT) bundle $(call quoted,$(call expanded,$(2))) -o $$@
 endef
-define system
-$(WORK)/$(1)/%.hyp.h5: $(WORK)/logmel/%.h5 $(call depends,system-$(1),$(call chain,$(2),$(3),$(4)))
-	< $$< $(call piped,$(call chain,$(2),$(3),$(4))) -o $$@
-.PRECIOUS: $(WORK)/$(1)/%.hyp.h5
-$(if $(filter oracle --function%,$(2)),,$(call bundle,$(1),$(2),$(3),$(4)))
-endef
+bundle = $(if $(filter oracle %=oracle --function%,$(2)),,$(eval $(call bundle_rule,$(1),$(2))))
+decodes = $(call made,$(WORK)/$(1)/%.hyp.h5,$(WORK)/data/%.h5,$(2))
+chain_system = $(call decodes,$(1),$(2))$(call bundle,$(1),$(subst |, | ,$(2)))
+system = $(call chain_system,$(1),$(call front_end,$(2),$(4)) | decode $(3))
 
-language = $(addprefix --grammar ,$(GRAMMAR)) $(addprefix --lm ,$(LM))
+language = $(GRAMMAR:%=--grammar %) $(LM:%=--lm %)
 decoding = --model $(WORK)/am.h5 $(language) $(DECODE_OPTIONS)
 paper_stages = estimate-noise $(ESTIMATE_NOISE_OPTIONS) | mask $(MASK_OPTIONS) | \
   reconstruct --prior $(WORK)/prior.h5 $(RECONSTRUCT_OPTIONS)
-vts_stages = reconstruct --prior $(WORK)/mixture-prior.h5
 learned_stages = mask --model $(WORK)/mask.h5 | reconstruct
-
 skip_bad = $(filter --skip-bad,$(TRAIN_OPTIONS))
-$(eval $(call model,am,$(TRAIN_OPTIONS)))
-$(eval $(call system,baseline,,$(decoding)))
-$(eval $(call system,paper,$(paper_stages),$(decoding)))
+$(call model,am,$(TRAIN_OPTIONS))
+$(call system,baseline,,$(decoding))
+$(call system,paper,$(paper_stages),$(decoding))
 
 # The best that clean training speech alone gives, with and without a front end.
 language_or_trigram = $(or $(strip $(language)),--lm $(WORK)/lm.arpa)
-best_language = $(language_or_trigram) $(DECODE_OPTIONS)
-adapted_decoding = --model $(WORK)/adapted-am.h5 $(best_language)
-$(eval $(call model,adapted-am,$(ADAPTED_TRAIN_OPTIONS) $(skip_bad)))
-$(eval $(call system,adapted,,$(adapted_decoding)))
-$(eval $(call system,vts,$(vts_stages),$(adapted_decoding)))
-$(eval $(call system,learned,$(learned_stages),$(adapted_decoding)))
+adapted_decoding = --model $(WORK)/adapted-am.h5 $(language_or_trigram) $(DECODE_OPTIONS)
+$(call model,adapted-am,$(ADAPTED_TRAIN_OPTIONS) $(skip_bad))
+$(call system,adapted,,$(adapted_decoding))
+$(call system,vts,reconstruct --prior $(WORK)/mixture-prior.h5,$(adapted_decoding))
+$(call system,learned,$(learned_stages),$(adapted_decoding))
 
-# The best system: a recogniser that is trained on what the learned mask leaves of varied noise.
-multi = augment $(addprefix --noise ,$(TRAIN_NOISES)) $(AUGMENT_OPTIONS) $(skip_bad) | \
-  $(if $(SPECTRUM_OPTIONS),featurize --kind logmel $(SPECTRUM_OPTIONS) |) \
-  $(call front_end,$(learned_stages),$(BEST_FEATURE_OPTIONS))
-$(WORK)/multi.features.h5: $(WORK)/train.h5 $(call depends,multi,$(multi))
-	< $< $(call piped,$(multi)) -o $@
+# The best with no download: a recogniser that is trained on what the learned mask leaves of noise.
+front_of_best-am = $(call front_end,$(learned_stages),$(BEST_FEATURE_OPTIONS))
+best_decoding = --model $(WORK)/best-$(if $(REJECT),tuned,am).h5 $(language_or_trigram) \
+  $(DECODE_OPTIONS)
+$(call learn,multi.features.h5,\
+  augment $(TRAIN_NOISES:%=--noise %) $(AUGMENT_OPTIONS) $(skip_bad) | $(front_of_best-am))
+$(call model,best-am,$(BEST_TRAIN_OPTIONS) $(skip_bad),$(WORK)/multi.features.h5)
+$(call made,$(WORK)/best-tuned.h5,$(WORK)/data/dev-conditions.h5,\
+  $(front_of_best-am) | tune --model $(WORK)/best-am.h5 $(language_or_trigram) --reject $(REJECT))
+$(foreach name,offline $(if $(WITH_LIPS),best-audio),\
+  $(call chain_system,$(name),$(front_of_best-am) | decode $(best_decoding)))
 
-best_decoding = --model $(WORK)/best-$(if $(REJECT),tuned,am).h5 $(best_language)
-$(eval $(call model,best-am,$(BEST_TRAIN_OPTIONS) $(skip_bad),$(WORK)/multi.features.h5))
-tuning = --model $(WORK)/best-am.h5 $(language_or_trigram) --reject $(REJECT)
-$(WORK)/best-tuned.h5: $(WORK)/features/best-am/dev-conditions.h5 $(call depends,tuning,$(tuning))
-	$(ASRKIT) tune $< $(tuning) -o $@
-$(eval $(call system,best$(if $(WITH_LIPS),-audio),$(learned_stages),$(best_decoding),$(BEST_FEATURE_OPTIONS)))
+# The lips. They learn from a model with default features: what makes one robust blurs its times.
+lips = featurize --kind lips $(LIP_OPTIONS)
+watching = decode --model $(WORK)/vm.h5 $(language)
+$(call learn,train.lips.h5,$(lips) --skip-bad $(LIP_COPIES:%=--copies %))
+$(call made,$(WORK)/lips/%.h5,$(WORK)/data/%.h5,$(lips) --skip-bad)
+$(call learn,train.plain.h5,$(logmel) | featurize)
+$(call model,aligner,$(skip_bad),$(WORK)/train.plain.h5)
+$(call made,$(WORK)/train.aligned.h5,$(WORK)/train.plain.h5,align --model $(WORK)/aligner.h5 $(skip_bad))
+$(call model,vm,--alignment $(WORK)/train.aligned.h5 $(VIDEO_TRAIN_OPTIONS),$(WORK)/train.lips.h5)
+$(call made,$(WORK)/video/%.hyp.h5,$(WORK)/lips/%.h5,$(watching))
+$(call bundle,video,$(lips) | $(watching))
+$(call system,audio,$(AUDIO_STAGES),$(decoding))
 
-# The audio-visual systems. An utterance whose video has gone is still answered from its sound.
-lips = $(ASRKIT) featurize $< --kind lips $(LIP_OPTIONS) --skip-bad -o $@
-lip_stamp := $(call settings,lips,$(LIP_OPTIONS))
-.PRECIOUS: $(WORK)/lips/%.h5 $(WORK)/audio/%.hyp.h5 $(WORK)/video/%.hyp.h5
+# $(eval $(call fusion,NAME,FUSE OPTIONS,MODEL)) defines a system that fuses the two streams, and
+# $(eval $(call adaptive,NAME,TRAIN-FUSION OPTIONS,MODEL)) one whose weight is learned. The audio's
+# MODEL is by default am. Lips are slow to compute, so all systems share an archive of them.
+front_of_am = $(call front_end,$(AUDIO_STAGES))
+two_streams = $(front_of_$(or $(2),am)) | $(1) --model $(WORK)/$(or $(2),am).h5 \
+  --video-model $(WORK)/vm.h5 $(language)
+fusion = $(call bundle,$(1),$(call two_streams,fuse,$(3)) $(2) $(FUSE_OPTIONS))$(call \
+  decodes,$(1),$(call two_streams,fuse,$(3)) $(2) $(FUSE_OPTIONS) --video $(WORK)/lips/%.h5)
+adaptive = $(call fusion,$(1),--policy $(WORK)/$(1)/policy.h5,$(3))$(call \
+  made,$(WORK)/$(1)/policy.h5,$(WORK)/data/dev-conditions.h5,\
+  $(call two_streams,train-fusion,$(3)) $(2) --video $(WORK)/lips/dev-conditions.h5)
+$(call fusion,fixed,--weight 0.5)
+$(call adaptive,adaptive,$(TRAIN_FUSION_OPTIONS))
 
-$(WORK)/train.lips.h5: $(WORK)/train.h5 $(lip_stamp) $(call settings,lip-copies,$(LIP_COPIES))
-	$(lips) $(addprefix --copies ,$(LIP_COPIES))
-
-$(WORK)/lips/%.h5: $(WORK)/data/%.h5 $(lip_stamp)
-	$(lips)
-
-# $(eval $(call listening,MODEL,STAGES,FEATURE OPTIONS)) makes $(WORK)/features/MODEL/SET.h5.
-define listening
-stages_of_$(1) := $(2)
-features_of_$(1) := $(3)
-$(WORK)/features/$(1)/%.h5: $(WORK)/logmel/%.h5 \
-    $(call depends,features-$(1),$(call front_end,$(2),$(3)))
-	< $$< $(call piped,$(call front_end,$(2),$(3))) -o $$@
-.PRECIOUS: $(WORK)/features/$(1)/%.h5
-endef
-$(eval $(call listening,am,$(AUDIO_STAGES)))
-$(eval $(call listening,best-am,$(learned_stages),$(BEST_FEATURE_OPTIONS)))
-
-$(WORK)/audio/%.hyp.h5: $(WORK)/features/am/%.h5 $(call depends,system-audio,$(decoding))
-	$(ASRKIT) decode $< $(decoding) -o $@
-$(eval $(call bundle,audio,$(AUDIO_STAGES),$(decoding)))
-
-# The lips learn from a model with default features: what makes one robust also blurs its times.
-$(WORK)/train.plain.h5: $(WORK)/train.logmel.h5
-	$(ASRKIT) featurize $< -o $@
-
-$(eval $(call model,aligner,$(skip_bad),$(WORK)/train.plain.h5))
-$(WORK)/train.aligned.h5: $(WORK)/train.plain.h5 $(WORK)/aligner.h5
-	$(ASRKIT) align $< --model $(WORK)/aligner.h5 $(skip_bad) -o $@
-
-watching = --model $(WORK)/vm.h5 $(addprefix --grammar ,$(GRAMMAR))
-$(WORK)/video/%.hyp.h5: $(WORK)/lips/%.h5 $(call depends,system-video,$(watching))
-	$(ASRKIT) decode $< $(watching) -o $@
-bundled += video
-$(WORK)/video/system.h5: $(call depends,system-video,$(watching))
-	$(ASRKIT) bundle $(watching) -o $@
-
-both_models = --model $(WORK)/$(or $(1),am).h5 --video-model $(WORK)/vm.h5 \
-  $(addprefix --grammar ,$(GRAMMAR))
-
-# $(eval $(call fusion,NAME,FUSE OPTIONS,MODEL)) defines a system that fuses the two streams.
-# The audio's MODEL is by default am.
-define fusion
-$(WORK)/$(1)/%.hyp.h5: $(WORK)/features/$(or $(3),am)/%.h5 $(WORK)/lips/%.h5 \
-    $(call depends,system-$(1),$(call both_models,$(3)) $(2) $(FUSE_OPTIONS))
-	$$(ASRKIT) fuse $$< --video $$(word 2,$$^) $(call both_models,$(3)) $(2) $(FUSE_OPTIONS) -o $$@
-.PRECIOUS: $(WORK)/$(1)/%.hyp.h5
-$(call bundle,$(1),$(stages_of_$(or $(3),am)),$(call both_models,$(3)) $(2) \
-  $(filter-out --timing,$(FUSE_OPTIONS)),$(features_of_$(or $(3),am)))
-endef
-
-# $(eval $(call adaptive,NAME,TRAIN-FUSION OPTIONS,MODEL)) defines one whose weight is learned.
-define adaptive
-$(WORK)/$(1)/policy.h5: $(WORK)/features/$(or $(3),am)/dev-conditions.h5 \
-    $(WORK)/lips/dev-conditions.h5 $(call depends,policy-$(1),$(call both_models,$(3)) $(2))
-	$$(ASRKIT) train-fusion $$< --video $$(word 2,$$^) $(call both_models,$(3)) $(2) -o $$@
-$(call fusion,$(1),--policy $(WORK)/$(1)/policy.h5,$(3))
-endef
-
-video_training = --alignment $(WORK)/train.aligned.h5 $(VIDEO_TRAIN_OPTIONS)
-$(eval $(call model,vm,$(video_training),$(WORK)/train.lips.h5))
-$(eval $(call fusion,fixed,--weight 0.5))
-$(eval $(call adaptive,adaptive,$(TRAIN_FUSION_OPTIONS)))
-$(if $(WITH_LIPS),$(eval $(call adaptive,best,$(BEST_FUSION_OPTIONS),best-am)))
+ifneq ($(WITH_LIPS),)
+$(call adaptive,best,$(BEST_FUSION_OPTIONS),best-am)
+else
+bundled += best
+$(call learn,best/system.h5,train $(LEXICON:%=--lexicon %) $(language) $(TRAIN_NOISES:%=--noise %) \
+  $(TRAIN_ROOMS:%=--room %) $(skip_bad) $(TRAIN_SYSTEM_OPTIONS))
+$(call decodes,best,decode --system $(WORK)/best/system.h5 $(if $(REJECT),,--no-reject))
+$(WORK)/best/system.h5: | $(if $(filter offline,$(SYSTEMS)),,$(if $(strip $(offline_only)),best-notice))
+best-notice:
+	$(warning `best` is made by `asrkit train`, which does not take the value of \
+	  $(strip $(offline_only)). The system `offline` does; `best` takes TRAIN_SYSTEM_OPTIONS.)
+endif
 
 # $(call score,OPTIONS): a command that scores the target's hypotheses, each named for its system.
 hypotheses = $(filter %.hyp.h5,$^)
-score = $(ASRKIT) $(or $(2),score) $(hypotheses) $(1) -o $@ \
+score = $(ASRKIT) $(or $(2),score) $(hypotheses) $(call expanded,$(1)) -o $@ \
   $(foreach path,$(hypotheses),--name $(notdir $(patsubst %/,%,$(dir $(path)))))
 
-scoring := $(call settings,systems,$(SYSTEMS)) $(call depends,scoring,$(SCORE_OPTIONS))
-$(WORK)/results.txt $(WORK)/results.json: $(SYSTEMS:%=$(WORK)/%/test-conditions.hyp.h5) $(scoring)
+scoring := $(SYSTEMS:%=$(WORK)/%/test-conditions.hyp.h5) $(call settings,systems,$(SYSTEMS)) \
+  $(call depends,scoring,$(SCORE_OPTIONS))
+$(WORK)/results.txt $(WORK)/results.json: $(scoring)
 	$(call score,$(SCORE_OPTIONS) $(if $(filter %.json,$@),--json))
 
-denoiser = $(if $(filter learned best best-audio,$(SYSTEMS)),$(WORK)/mask.h5)
-reporting = $(filter-out --accuracy,$(SCORE_OPTIONS)) $(addprefix --mask-model ,$(denoiser))
-$(WORK)/report.html: $(SYSTEMS:%=$(WORK)/%/test-conditions.hyp.h5) $(denoiser) \
-    $(WORK)/data/test-conditions.h5 $(scoring)
+denoiser = $(if $(filter learned offline best-audio $(if $(WITH_LIPS),best),$(SYSTEMS)),$(WORK)/mask.h5)
+reporting = $(filter-out --accuracy,$(SCORE_OPTIONS)) $(denoiser:%=--mask-model %)
+$(WORK)/report.html: $(scoring) $(denoiser) $(WORK)/data/test-conditions.h5
 	$(call score,$(reporting) --audio $(WORK)/data/test-conditions.h5,report)
 
 all: $(WORK)/results.txt $(WORK)/results.json $(WORK)/report.html \

@@ -3,6 +3,8 @@ checkout := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))..)
 ASRKIT ?= $(firstword $(wildcard $(checkout)/.venv/bin/asrkit) asrkit)
 CORPORA ?= $(checkout)/corpora
 WORK ?= work
+override CORPORA := $(patsubst ~/%,$(HOME)/%,$(CORPORA))
+override WORK := $(patsubst ~/%,$(HOME)/%,$(WORK))
 python = PYTHONPATH=$(checkout)/examples python3 -B
 download = curl --fail --silent --show-error --location
 

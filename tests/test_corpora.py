@@ -61,6 +61,12 @@ def test_fsdd(make):
     assert paper["noisy"]["comparison"]["interval"][1] < 0
 
 
+def test_ten_examples_of_each_command_serve_other_speakers(make):
+    work = make("commands", "LANGUAGES=english SET=dev SNRS=clean")
+    best = json.loads((work / "english/results.json").read_text())
+    assert best["conditions"][0]["words"] == 613 and clean(best) <= 15
+
+
 def test_the_awkward_videos_and_other_faces(corpora):
     if not (samples := corpora.parent / "samples").is_dir():
         pytest.skip("no samples lie beside the corpora")
@@ -77,11 +83,24 @@ def test_the_awkward_videos_and_other_faces(corpora):
 
 @slow
 def test_an4_best(make):
-    systems = results(make("an4", "best") / "best.json")
+    work = make("an4", "best")
+    systems = results(work / "best.json")
     assert len(systems["best"]["conditions"]) == 31 and systems["best"]["overlap"] is None
-    assert clean(systems["best"]) <= 5.5
-    for name, limit in {"best": 18, "learned": 22, "invented": 30, "vts": 30}.items():
+    assert clean(systems["best"]) <= 2 and clean(systems["offline"]) <= 5.5
+    for name, limit in {"best": 5, "offline": 18, "learned": 22, "invented": 30, "vts": 30}.items():
         assert systems[name]["noisy"]["wer"] <= limit
+    for place, limit in {"rooms": 2.5, "noisy-rooms": 7.5, "gsm": 3.5}.items():
+        conditions = results(work / f"{place}.json")["best"]["conditions"]
+        assert np.mean([x["wer"] for x in conditions]) <= limit, place
+
+
+@slow
+def test_commands(make):
+    work = make("commands")
+    for language, (quiet, noisy) in {"arabic": (1, 7), "english": (6, 15)}.items():
+        best = json.loads((work / language / "results.json").read_text())
+        assert len(best["conditions"]) == 7 and best["overlap"] is None
+        assert clean(best) <= quiet and best["noisy"]["wer"] <= noisy, language
 
 
 EDITS = {
@@ -106,7 +125,7 @@ def test_how_it_was_recorded_hardly_matters(make, edit):
         rows.append(f"{key},{key}.wav,{u.text},{u.speaker}-{u.condition}")
     Path("list.csv").write_text("\n".join(rows))
     run("import list.csv -o", work / f"data/{edit}.h5")
-    for system in ("baseline", "paper", "best"):
+    for system in ("baseline", "paper", "offline", "best"):
         make("an4", f"WORK/{system}/{edit}.hyp.h5 WORK/{system}/test-conditions.hyp.h5")
         for snr, limit, invert in (("clean", 1, "--invert"), ("10", 3, "")):
             before = score((f"subset --snr {snr}", work / system / "test-conditions.hyp.h5"))
@@ -168,7 +187,8 @@ def test_grids_automaton_equals_grid_search_for_any_seed(make, monkeypatch):
 
     monkeypatch.setattr("asrkit.training.train_fusion.train_policy", compare)
     models = "--model", work / "am.h5", "--video-model", work / "vm.h5"
-    streams = work / "features/am/dev-conditions.h5", "--video", work / "lips/dev-conditions.h5"
+    run("featurize --window hann --band-floor 0.1 -o dev.h5", work / "data/dev-conditions.h5")
+    streams = "dev.h5", "--video", work / "lips/dev-conditions.h5"
     run("train-fusion", *streams, *models, "--grammar", ROOT / "examples/grid/grid.gram")
     print("largest gap", max(gaps))
     assert len(gaps) == 20 and max(gaps) <= 0.5
@@ -176,7 +196,10 @@ def test_grids_automaton_equals_grid_search_for_any_seed(make, monkeypatch):
 
 @slow
 def test_fsdd_rejects_noise_and_other_words(make, corpora):
-    work, an4 = make("fsdd"), make("an4", "WORK/am.h5 WORK/test.h5")
+    work, an4 = (
+        make("fsdd", "WORK/offline/system.h5 WORK/test.h5"),
+        make("an4", "WORK/am.h5 WORK/test.h5"),
+    )
     pipe(
         ("featurize --keep audio", an4 / "test.h5"),
         ("align --skip-bad -o a.h5 --model", an4 / "am.h5"),
@@ -202,7 +225,7 @@ def test_fsdd_rejects_noise_and_other_words(make, corpora):
         )
     run("export --format wav -o digits", work / "test.h5")
     for name in (*sets, "digits"):
-        lines = run(f"transcribe {name} --system", work / "best/system.h5").stdout.splitlines()
+        lines = run(f"transcribe {name} --system", work / "offline/system.h5").stdout.splitlines()
         rejected[name] = 100 * np.mean([" " not in line for line in lines])
         print(name, len(lines), rejected[name])
         shutil.rmtree(name)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from asrkit.errors import AsrkitError
-from asrkit.language.jsgf import Grammar, Reference, parse_grammar
+from asrkit.language.jsgf import Grammar, Reference, is_jsgf, parse_grammar
 from asrkit.text import read_text
 
 
@@ -12,6 +12,16 @@ def with_imports(main: Grammar, path: Path, encoding: str) -> Grammar:
 
     Grammar ``a.b`` is the file ``a/b.gram`` beside the main one, or else ``b.gram``.
     """
+    return _resolved(main, path, encoding)[0]
+
+
+def imported_files(path: Path, encoding: str) -> list[Path]:
+    """The other files that a grammar is read from; none for a list of phrases."""
+    text = read_text(path, encoding)
+    return _resolved(parse_grammar(text, str(path)), path, encoding)[1] if is_jsgf(text) else []
+
+
+def _resolved(main: Grammar, path: Path, encoding: str) -> tuple[Grammar, list[Path]]:
     rules = dict(main.rules)
     files = {path: ("", main)}  # each with the prefix of its rules' names
     pending = list(files.values())
@@ -37,4 +47,4 @@ def with_imports(main: Grammar, path: Path, encoding: str) -> Grammar:
                 rules[f"{prefix}{full_name}.{own}"] = rules[f"{prefix}{name}.{own}"] = target
                 if rule in (own, "*"):
                     rules.setdefault(prefix + own, target)  # a local rule hides an imported one
-    return main._replace(rules=rules)
+    return main._replace(rules=rules), list(files)[1:]

@@ -47,7 +47,7 @@ from asrkit.corpus.sources import (
 )
 from asrkit.errors import AsrkitError
 from asrkit.frontend.pauses import MIN_PAUSE
-from asrkit.messages import warn
+from asrkit.messages import LOGGER, warn
 from asrkit.pipeline.flow import Flow, Log, Task
 from asrkit.pipeline.operation import Operation
 from asrkit.pipeline.run import Input, Run
@@ -169,6 +169,9 @@ class Import(Stage, CorpusSettings, command="import"):
         if not self.list_files:
             super().write(run)
             return
+        # How the files would be understood is for the import itself to say.
+        run.callback(LOGGER.setLevel, LOGGER.level)
+        LOGGER.setLevel("ERROR")
         files = dict.fromkeys(self.files_read(run))
         with run.output_file() as listing:
             listing.writelines(bytes(path) + b"\n" for path in files)

@@ -6,6 +6,7 @@ AN4 = $(CORPORA)/an4
 LEXICON = $(AN4)/etc/an4.dic
 TRAIN_OPTIONS ?= --lda 40
 TRAIN_NOISES ?= $(wildcard $(CORPORA)/noise/train)
+TRAIN_ROOMS ?= $(wildcard $(CORPORA)/rooms/train)
 include $(rules)
 include $(here)corpus.mk
 
@@ -27,8 +28,8 @@ $(WORK)/data/test-white.h5: $(WORK)/test.h5
 # AN4 has no phone labels. The references are the dictionary's pronunciations, with each variant
 # chosen by aligning the clean recording. Only `score` reads them.
 $(WORK)/test.phones: $(WORK)/test.h5 $(WORK)/monophones.h5
-	$(ASRKIT) featurize $< $(SPECTRUM_OPTIONS) $(FEATURE_OPTIONS) | \
-	  $(ASRKIT) align --model $(WORK)/monophones.h5 | $(ASRKIT) export --level phone -o $@
+	$(ASRKIT) run '$(call front_end) | align --model $(WORK)/monophones.h5 | \
+	  export --level phone' < $< -o $@
 
 $(WORK)/table1.json: $(WORK)/test.phones \
     $(foreach system,noisy clip joint oracle,$(WORK)/phones-$(system)/test-white.hyp.h5)
@@ -45,14 +46,27 @@ $(eval $(call noisy,$(WORK)/data/test-noises.h5,$(WORK)/test.h5,$(BEST_NOISES),$
 $(eval $(call mask_network,invented-mask,))
 $(eval $(call system,trigram,,--model $(WORK)/am.h5 --lm $(WORK)/lm.arpa))
 $(eval $(call system,invented,mask --model $(WORK)/invented-mask.h5 | reconstruct,$(adapted_decoding)))
-$(eval $(call system,best-word-loop,$(learned_stages),--model $(WORK)/best-am.h5))
-$(eval $(call system,best-unadapted,$(learned_stages),$(best_decoding) --adapt 0))
-STEPS ?= baseline paper trigram adapted vts invented learned best best-word-loop best-unadapted
+$(eval $(call system,offline-word-loop,$(learned_stages),--model $(WORK)/best-am.h5))
+$(eval $(call system,offline-unadapted,$(learned_stages),$(best_decoding) --adapt 0))
+STEPS ?= baseline paper trigram adapted vts invented learned offline offline-word-loop \
+  offline-unadapted best
 $(WORK)/best.json: $(STEPS:%=$(WORK)/%/test-noises.hyp.h5) $(call settings,steps,$(STEPS))
 	$(call score,--json)
 
-$(WORK)/best.txt: $(WORK)/best.json $(here)steps.py
-	$(python) $(here)steps.py $< > $@
+# The best systems in rooms that they have not heard, with and without noise, and by telephone.
+BEST_ROOMS ?= $(or $(wildcard $(CORPORA)/rooms/test),simulated)
+in_rooms = $(BEST_ROOMS:%=--room %)
+$(eval $(call noisy,$(WORK)/data/test-rooms.h5,$(WORK)/test.h5,,$(in_rooms)))
+$(eval $(call noisy,$(WORK)/data/test-noisy-rooms.h5,$(WORK)/test.h5,$(BEST_NOISES),$(in_rooms) --snr 10))
+$(eval $(call noisy,$(WORK)/data/test-gsm.h5,$(WORK)/test.h5,,--channel-effect gsm))
+places = $(WORK)/rooms.json $(WORK)/noisy-rooms.json $(WORK)/gsm.json
+placed = $(or $(filter offline best,$(STEPS)),$(lastword $(STEPS)))
+$(places): $(WORK)/%.json: $(foreach name,$(placed),$(WORK)/$(name)/test-%.hyp.h5) \
+    $(call settings,placed,$(placed))
+	$(call score,--json)
+
+$(WORK)/best.txt: $(WORK)/best.json $(places) $(here)steps.py
+	$(python) $(here)steps.py $(filter %.json,$^) > $@
 
 .PHONY: best
 best: $(WORK)/best.txt

@@ -14,10 +14,12 @@ STEPS = {
     "vts": "adapted + VTS (no noise recordings)",
     "invented": "adapted + learned mask (no noise recordings)",
     "learned": "adapted + learned mask",
-    "best": "learned + noisy training, triphones, network",
-    "best-word-loop": "best without the trigram",
-    "best-unadapted": "best without adaptation",
+    "offline": "learned + noisy training, triphones, network",
+    "offline-word-loop": "offline without the trigram",
+    "offline-unadapted": "offline without adaptation",
+    "best": "`asrkit train`, on a pretrained encoder",
 }
+PLACES = ["in rooms", "in rooms, with noise at 10 dB", "by GSM telephone"]
 # Kaldi 5.5's stock AN4 recipe, which has a flat language model, in the 30 conditions.
 KALDI = [
     ["Kaldi", "monophones", 12.0, "", 52.3, ""],
@@ -30,8 +32,12 @@ def cells(result: dict) -> list:
     return [result["wer"], "{:.1f} to {:.1f}".format(*result["interval"])]
 
 
-results = json.loads(Path(sys.argv[1]).read_text())
-results = results if isinstance(results, list) else [results]
+def systems(path: str) -> list:
+    scored = json.loads(Path(path).read_text())
+    return scored if isinstance(scored, list) else [scored]
+
+
+results, *places = map(systems, sys.argv[1:])
 rows = [
     [x["system"], STEPS.get(x["system"], ""), *cells(x["conditions"][0]), *cells(x["noisy"])]
     for x in results
@@ -39,3 +45,10 @@ rows = [
 count = len(results[0]["conditions"]) - 1
 header = ["system", "is", "clean", "95 % interval", f"mean of {count}", "95 % interval"]
 print_table("Word error rate, %", header, rows + KALDI * (count == 30))
+
+rows = [
+    [x["system"], place, *cells(x["noisy"] or x["conditions"][0])]
+    for place, scored in zip(PLACES, places, strict=True)
+    for x in scored
+]
+print_table("Word error rate elsewhere, %", ["system", "heard", "errors", "95 % interval"], rows)

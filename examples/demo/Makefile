@@ -4,9 +4,9 @@ include $(dir $(lastword $(MAKEFILE_LIST)))../common.mk
 LEXICON = $(WORK)/lexicon.txt
 NOISES ?= white
 SNRS ?= clean,20,10,0
-SYSTEMS ?= baseline paper best adaptive
+SYSTEMS ?= baseline paper offline adaptive
 DEV_SNRS ?= clean,20,10,0
-# A small `best`, with a rejection threshold.
+# A small `offline`, with a rejection threshold.
 TRAIN_MASK_OPTIONS ?= --lessons 60 --width 48
 AUGMENT_OPTIONS ?= --copies 3
 BEST_TRAIN_OPTIONS ?= --gaussians 4
@@ -33,9 +33,9 @@ $(WORK)/dev.h5:
 	$(ASRKIT) synth --voices 3 --seed 3 -o $@
 
 $(WORK)/tour.log: $(WORK)/train.features.h5 $(WORK)/am.h5 $(WORK)/baseline/system.h5 \
-    $(WORK)/test.h5 $(WORK)/logmel/test-conditions.h5 $(WORK)/mask.h5
+    $(WORK)/test.h5 $(WORK)/data/test-conditions.h5 $(WORK)/mask.h5
 	$(ASRKIT) info $(WORK)/am.h5 > $@
-	$(ASRKIT) mask $(WORK)/logmel/test-conditions.h5 --model $(WORK)/mask.h5 | \
+	$(ASRKIT) $(logmel) $(WORK)/data/test-conditions.h5 | $(ASRKIT) mask --model $(WORK)/mask.h5 | \
 	  $(ASRKIT) score-mask --clean $(WORK)/test.h5 >> $@
 	$(ASRKIT) subset $(WORK)/test.h5 --first 1 | $(ASRKIT) export --format wav -o $(WORK)/one.wav
 	$(ASRKIT) transcribe --system $(WORK)/baseline/system.h5 $(WORK)/one.wav >> $@

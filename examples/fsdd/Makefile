@@ -5,11 +5,12 @@ include $(here)../common.mk
 FSDD = $(CORPORA)/fsdd
 FSDD_URL ?= https://github.com/Jakobovski/free-spoken-digit-dataset/archive/26eb9aa.tar.gz
 TRAIN_NOISES ?= $(wildcard $(CORPORA)/noise/train)
+TRAIN_ROOMS ?= $(wildcard $(CORPORA)/rooms/train)
 TRAIN_MASK_OPTIONS ?= --lessons 500
 # One word is too little to adapt to.
 BEST_TRAIN_OPTIONS ?= --lda 40 --network
-SYSTEMS ?= baseline paper best
-# `best` is a voice interface: it gives no words for what does not sound like a digit.
+SYSTEMS ?= baseline paper offline best
+# The last two are voice interfaces: they give no words for what does not sound like a digit.
 REJECT ?= 3
 DEV_SNRS ?= clean
 include $(rules)
