@@ -159,13 +159,22 @@ class Model:
     def _unit_index(self) -> dict[tuple[str, str], int]:
         return {(unit.label, unit.position): i for i, unit in enumerate(self.units)}
 
+    @cached_property
+    def _any_position(self) -> dict[str, int]:
+        """For a phone in a place where no training word had it."""
+        units = sorted(
+            enumerate(self.units),
+            key=lambda x: (x[1].position == ANYWHERE, x[1].position == "inside"),
+        )
+        return {unit.label: i for i, unit in units}
+
     def units_of(self, phones: Pronunciation) -> list[int]:
         """The units that say a word."""
         if self.contexts:
             return [self.contexts[context] for context in contexts_of(phones)]
         index = self._unit_index
         placed = zip(phones, positions(len(phones)), strict=True)
-        return [index[key if key in index else (key[0], ANYWHERE)] for key in placed]
+        return [index[key] if key in index else self._any_position[key[0]] for key in placed]
 
     def states_of(self, units: list[int]) -> Array:
         """The states of some units, in order."""

@@ -18,6 +18,7 @@ from asrkit.stages.align import MISFIT, MISFIT_SHARE, align_words
 from asrkit.stages.common.searching import features_for
 from asrkit.stages.common.transcripts import Transcripts
 from asrkit.stages.featurize import Mfcc
+from asrkit.stages.subset import selection
 from asrkit.systems.loading import load_system, packed, split
 from asrkit.text import word_key, words_of
 from asrkit.training.train_hmm import MAX_UNTIMED_SECONDS, TrainHmm
@@ -27,6 +28,7 @@ _LONG_SECONDS = 40.0
 _ENOUGH_SECONDS = 300.0  # of short recordings, to start from
 _ROUNDS = 3  # each model is trained on what the one before it has found
 _LEAST_TRUSTED_SHARE = 0.05  # of a long transcript's words; so few may fit by chance
+_MOST_MISFITS = 0.15  # of the short recordings; more would be the quick model's own fault
 _LEAST_WORDS = 3  # a doubt about fewer is too often the quick model's own fault
 _ENGLISH_WORDS, _ENGLISH_SHARE = {"the", "and", "of", "to", "that", "you", "it", "with"}, 0.08
 
@@ -43,37 +45,57 @@ _Cuts = dict[str, list[_Cut]]  # by id; an utterance that is not listed stays wh
 def fitted(run: Run, speech: Archive, trainer: TrainHmm, *, may_download: bool) -> Archive:
     """The speech without utterances whose transcripts are another's, and with long ones in pieces.
 
-    A quick model of the shorter recordings aligns it. The ready model does so for long English
-    ones, and makes the start in any other language that has too few short ones.
+    The ready model aligns English. Another language is aligned by models of the speech itself.
     """
-    long = [u for u in speech.utterances() if u.seconds > _LONG_SECONDS and u.text]
-    has_sentences = any(len(words_of(u.text)) >= _LEAST_WORDS for u in speech.utterances())
-    if speech.schema.phone_labels or not (long or has_sentences):
+    listed = [u for u in speech.utterances() if len(words_of(u.text)) >= _LEAST_WORDS]
+    if speech.schema.phone_labels or not listed:
         return speech
-    if not long:
-        mfcc = run.archive(Pipeline(Mfcc()).flow(run, speech))
-        if trainer.lexicon is not None or trainer.graphemes:  # triphones learn a mistake by heart
-            trainer = replace(trainer, units="monophone", gaussians=4)
-        trainer.start(run)
-        return _kept(run, speech, _align(run, speech, mfcc, trainer.first_model(run, mfcc)))
-
-    inform(f"cutting {counted(len(long), 'long recording')} where the transcripts can be trusted")
-    cuts: _Cuts = {u.id: [] for u in long if u.seconds > MAX_UNTIMED_SECONDS}
-    short_seconds = sum(u.seconds for u in speech.utterances() if u.seconds <= _LONG_SECONDS)
-    if may_download and (_is_english(long) or short_seconds < _ENOUGH_SECONDS):
-        front, last = split(packed(load_system("english")[0]))
-        found = _align(run, speech, run.archive(front.flow(run, speech)), last.trained)
-        if _is_english(long):
-            return _kept(run, speech, found)
-        cuts |= {u.id: found[u.id] for u in long if found.get(u.id)}
+    long = [u for u in listed if u.seconds > _LONG_SECONDS]
+    if long:
+        inform(
+            f"cutting {counted(len(long), 'long recording')} where the transcripts can be trusted"
+        )
+    if may_download and _is_english(listed):
+        return _kept(run, speech, _by_ready_model(run, speech))
     mfcc = run.archive(Pipeline(Mfcc()).flow(run, speech))
-    # The pieces so far may lack some words, which letters can still spell.
-    trainer = replace(trainer, graphemes=trainer.lexicon is None, skip_bad=True)
-    for _ in range(_ROUNDS):
-        if len(cuts) < len(speech) or any(cuts.values()):
+    short, cuts = _among(mfcc, long, are_long=False), {}
+    if len(long) < len(listed):
+        cuts = _align(run, short, _quick_model(run, trainer, run.archive(short)))
+    if long:
+        cuts |= {u.id: [] for u in long if u.seconds > MAX_UNTIMED_SECONDS}
+        if (
+            may_download
+            and sum(u.seconds for u in listed if u.seconds <= _LONG_SECONDS) < _ENOUGH_SECONDS
+        ):
+            found = _by_ready_model(run, run.archive(_among(speech, long, are_long=True)))
+            cuts |= {key: own for key, own in found.items() if own}
+        # The pieces so far may lack some words, which letters can still spell.
+        trainer = replace(trainer, graphemes=trainer.lexicon is None, skip_bad=True)
+        for _ in range(_ROUNDS if len(cuts) < len(speech) or any(cuts.values()) else 0):
             pieces = run.archive(Pipeline(Mfcc()).flow(run, _in_pieces(speech, cuts)))
-            cuts = _align(run, speech, mfcc, trainer.first_model(run, pieces))
+            found = _align(run, _among(mfcc, long, are_long=True), trainer.first_model(run, pieces))
+            cuts |= found
+            if not any(found.values()):
+                break
     return _kept(run, speech, cuts)
+
+
+def _among(archive: Archive, long: Batch, *, are_long: bool) -> Flow:
+    ids = {utterance.id for utterance in long}
+    return selection(archive, lambda utterance: (utterance.id in ids) == are_long)
+
+
+def _by_ready_model(run: Run, speech: Archive) -> _Cuts:
+    front, last = split(packed(load_system("english")[0]))
+    return _align(run, front.flow(run, speech), last.trained)
+
+
+def _quick_model(run: Run, trainer: TrainHmm, mfcc: Archive) -> Trained[Model]:
+    """One Gaussian a state, and no triphones: a larger model would learn the mistakes by heart."""
+    lexicon = trainer.spelling(mfcc)
+    trainer = replace(trainer, lexicon=lexicon, graphemes=False, gaussians=1)
+    trainer.start(run)
+    return replace(trainer, units="monophone" if lexicon else "word").first_model(run, mfcc)
 
 
 def _is_english(utterances: Batch) -> bool:
@@ -81,11 +103,11 @@ def _is_english(utterances: Batch) -> bool:
     return sum(word in _ENGLISH_WORDS for word in words) > _ENGLISH_SHARE * len(words)
 
 
-def _align(run: Run, speech: Archive, features: Archive, trained: Trained[Model]) -> _Cuts:
+def _align(run: Run, upstream: Flow, trained: Trained[Model]) -> _Cuts:
     """The trusted pieces of each long utterance, and none of a short one that does not fit."""
-    flow = Flow.of(features)
+    flow = Flow.of(features := run.archive(upstream))
     stream = features_for(flow, trained, allow_mismatch=False)
-    written = Transcripts(trained.content.lexicon, "", "").first_uses(speech)
+    written = Transcripts(trained.content.lexicon, "", "").first_uses(features)
     model = with_words(trained.content, written).model
     transcripts = Transcripts(model.lexicon, "", "")
 
@@ -106,7 +128,12 @@ def _align(run: Run, speech: Archive, features: Archive, trained: Trained[Model]
 
     run.label = "aligning"
     with run.gather(flow, ["features"], cuts_of, skip_bad=True) as found:
-        return dict(pair for pairs in found for pair in pairs)
+        cuts = dict(pair for pairs in found for pair in pairs)
+    short = {u.id for u in features.utterances() if u.seconds <= _LONG_SECONDS}
+    if len(short & cuts.keys()) > max(1, _MOST_MISFITS * len(short)):
+        inform("the model is too weak to check the short recordings' transcripts")
+        return {key: own for key, own in cuts.items() if key not in short}
+    return cuts
 
 
 def _kept(run: Run, speech: Archive, cuts: _Cuts) -> Archive:

@@ -86,6 +86,8 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
         speech = self._speech(run)
         lexicon = lexicon_of(self.lexicon, self.encoding)
         trainer = TrainHmm(lexicon, graphemes=self._needs_letters(speech), skip_bad=self.skip_bad)
+        if lexicon is not None:  # so that its guesses are made, and listed, once
+            trainer = replace(trainer, lexicon=trainer.spelling(speech))
         speech = fitted(
             run,
             speech,

@@ -166,7 +166,7 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
         )
         return first._train(run, mfcc, is_first=True)
 
-    def _lexicon(self, archive: Archive) -> Lexicon | None:
+    def spelling(self, archive: Archive) -> Lexicon | None:
         """What spells the transcripts, with guesses for the words that a given lexicon lacks."""
         given = None if self.units == "word" else lexicon_of(self.lexicon, self.encoding)
         lexicon = choose_lexicon(
@@ -183,7 +183,7 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
         aligned = None if self.alignment is None else run.archive(self.alignment)
         inputs_used = {} if aligned is None else {"alignment": aligned.provenance}
         stream = archive.schema.streams[archive.require("features")]
-        lexicon = self._lexicon(archive)
+        lexicon = self.spelling(archive)
         transcripts = Transcripts(
             lexicon,
             str(self.lexicon) if isinstance(self.lexicon, Path) else "the lexicon",
