@@ -4,7 +4,9 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
+from zlib import crc32
 
 from rapidfuzz.distance import Levenshtein
 
@@ -29,10 +31,21 @@ class Mistake(NamedTuple):
     """An utterance with errors."""
 
     errors: int
+    words: int
+    snr: float  # dB; infinite where no noise was added
+    confidence: float  # the mean of the recognised words'; 0 if there is none
     id: str
     source: str
     condition: str
     pairs: list[Pair]
+
+    @property
+    def badness(self) -> tuple[float, ...]:
+        """Most errors, then fewest words, then least noise to blame, then most confidently wrong.
+
+        What is still tied is drawn by lot, since ids would favour one speaker or word.
+        """
+        return self.errors, -self.words, self.snr, self.confidence, crc32(self.id.encode())
 
 
 @dataclass
@@ -58,9 +71,11 @@ class Details:
         if errors:
             pairs = list(paired(reference, hypothesis))
             self.confusions.update(pair for pair in pairs if pair[0] != pair[1])
-            mistake = Mistake(errors, utterance.id, utterance.source, utterance.condition, pairs)
-            by_source = {x.source: x for x in sorted([*self.worst, mistake])}
-            self.worst = heapq.nlargest(WORST, by_source.values())
+            facts = len(reference), utterance.snr, utterance.measures.get("confidence", 0.0)
+            names = utterance.id, utterance.source, utterance.condition
+            mistakes = [*self.worst, Mistake(errors, *facts, *names, pairs)]
+            by_source = {x.source: x for x in sorted(mistakes, key=attrgetter("badness"))}
+            self.worst = heapq.nlargest(WORST, by_source.values(), attrgetter("badness"))
 
     @property
     def weights(self) -> dict[tuple[str, str], float]:

@@ -8,6 +8,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from asrkit.arrays import Array
+from asrkit.text import keys_among
 
 GAP, SUBSTITUTION = 3, 4  # sclite's costs; a gap is a deletion or an insertion
 FAR = 1 << 30  # the cost of what cannot be reached
@@ -81,3 +82,9 @@ def _sclites_path(wanted: Array, backwards: Array, pairs: int) -> tuple[int, int
         if k <= n:
             costs[now, k + 1], counts[now, k + 1] = GAP * k, 0
     return int(costs[(n + m) % 3, n + 1]), int(counts[(n + m) % 3, n + 1])
+
+
+def word_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> int:
+    """The errors between words as they are spelled, whose case is settled as `score` settles it."""
+    key = keys_among([*reference, *hypothesis]).__getitem__
+    return sum(count_errors(list(map(key, reference)), list(map(key, hypothesis))))

@@ -61,16 +61,17 @@ class Tally:
         """
         conditions = sorted(self._rows, key=_table_order)
         noises = list(dict.fromkeys(noise for noise, _ in conditions if noise))
+        in_noise = [key for key in conditions if key[1] != CLEAN]  # a room alone is not
         groups = [
             conditions,
-            [key for key in conditions if key[0]],
+            in_noise,
             *([key] for key in conditions),
             *([key for key in conditions if key[0] == noise] for noise in noises),
         ]
         theirs = baseline._by_source(groups) if baseline else None
         overall, noisy, *results = _results(self._by_source(groups), theirs, seed)
         return overall | {
-            "noisy": noisy if noises else None,
+            "noisy": noisy if in_noise else None,
             "conditions": [
                 {"noise": noise or None, "snr": _snr_value(snr)} | result
                 for (noise, snr), result in zip(conditions, results, strict=False)

@@ -1,14 +1,15 @@
 """Scores as plain-text tables."""
 
 import io
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-Summary = dict[str, Any]  # from `Tally.summary`, with the system's name and labels added
+from asrkit.evaluation.conditions import Summary as Summary
+from asrkit.evaluation.conditions import at_snrs, interval_of, noise_names, without_noise
 
 _RATE_NAMES = {"word": "WER", "character": "CER", "phone": "PER"}
 
@@ -34,24 +35,30 @@ def render(header: list[str], rows: list[list[str]], text_columns: int = 1) -> s
     return "\n".join(line for line in output.getvalue().splitlines() if line.strip())
 
 
-def score_report(systems: list[Summary], measure: str) -> str:
-    """`score_tables` as text."""
-    tables = score_tables(systems, measure)
+def markdown(tables: list[TextTable]) -> str:
+    """Tables under their titles."""
     parts = (part for x in tables for part in (x.title, render(x.header, x.rows, x.text_columns)))
     return "\n\n".join(filter(None, parts))
 
 
-def score_tables(systems: list[Summary], measure: str) -> list[TextTable]:
-    """Each system's totals, the noise-by-SNR table if noise was added, and any comparisons.
+def measure_name(systems: list[Summary], measure: str) -> str:
+    """Such as ``word error rate``. `measure` is "wer" or "accuracy"."""
+    return f"{_units(systems)} {'error rate' if measure == 'wer' else 'accuracy'}"
 
-    `measure` is "wer" or "accuracy".
-    """
-    units = " and ".join(dict.fromkeys(summary["unit"] for summary in systems))
-    rate = f"{units.capitalize()} {'error rate' if measure == 'wer' else 'accuracy'}"
-    noisy = any(summary["noises"] for summary in systems)
-    tables = {"All conditions together" if noisy else "": _totals(systems, units)}
-    if noisy:
+
+def _units(systems: list[Summary]) -> str:
+    return " and ".join(dict.fromkeys(summary["unit"] for summary in systems))
+
+
+def score_tables(systems: list[Summary], measure: str) -> list[TextTable]:
+    """Each system's totals, its results in noises, rooms and channels, and any comparisons."""
+    rate = measure_name(systems, measure).capitalize()
+    has_conditions = any(summary["noises"] for summary in systems)
+    tables = {"All conditions together" if has_conditions else "": _totals(systems, measure)}
+    if noise_names(systems):
         tables[f"{rate}, %, by noise and SNR"] = _grid(systems, measure)
+    if any(result["noise"] for summary in systems for result in without_noise(summary)):
+        tables[f"{rate}, %, by room and channel, with no added noise"] = _rooms(systems, measure)
     if compared := [summary for summary in systems if summary["compared_with"]]:
         title = f"{rate} minus that of {system_name(systems[0])}, in points (paired bootstrap)"
         tables[title] = _comparisons(compared, measure)
@@ -74,16 +81,19 @@ def _rejections(systems: list[Summary]) -> TextTable:
 def system_name(summary: Summary) -> str:
     """A system's name, with the labels that its results must never be shown without."""
     labels = [label for label in ("synthetic", "oracle") if summary[label]]
-    labels += ["overlaps its training data"] * bool(summary["overlap"])
+    if summary["overlap"]:
+        labels.append("overlaps its training data")
     return str(summary["system"]) + (f" ({', '.join(labels)})" if labels else "")
 
 
-def _totals(systems: list[Summary], units: str) -> TextTable:
-    header = ["system", f"{_RATE_NAMES.get(units, 'error')} %", "95 % interval", "accuracy %"]
+def _totals(systems: list[Summary], measure: str) -> TextTable:
+    units, other = _units(systems), "accuracy" if measure == "wer" else "wer"
+    headings = {"wer": f"{_RATE_NAMES.get(units, 'error')} %", "accuracy": "accuracy %"}
+    header = ["system", headings[measure], "95 % interval", headings[other]]
     header += [f"{units}s", "sub", "del", "ins", "utterances", "undecoded"]
     counts = ("words", "substitutions", "deletions", "insertions", "utterances", "undecoded")
     rows = [
-        [system_name(s), _rate(s, "wer", 2), _interval(s, "wer"), _rate(s, "accuracy", 2)]
+        [system_name(s), _rate(s, measure, 2), _interval(s, measure), _rate(s, other, 2)]
         + [str(s[count]) for count in counts]
         for s in systems
     ]
@@ -93,10 +103,10 @@ def _totals(systems: list[Summary], units: str) -> TextTable:
 def _comparisons(systems: list[Summary], measure: str) -> TextTable:
     rows = []
     for summary in systems:
-        parts = [("all", summary)]
-        if summary["noisy"] and (first := summary["conditions"][0])["noise"] is None:
-            parts += [("clean", first), ("noisy", summary["noisy"])]
-        for speech, result in parts:
+        parts = [(result["noise"] or "clean", result) for result in without_noise(summary)]
+        if summary["noisy"]:
+            parts.append(("noisy", summary["noisy"]))
+        for speech, result in [("all", summary), *(parts if len(parts) > 1 else [])]:
             rows.append([system_name(summary), speech, *_compared(result["comparison"], measure)])
     header = ["system", "speech", "difference", "95 % interval", "p", "verdict"]
     return TextTable("", header, rows, 2)
@@ -114,40 +124,54 @@ def _compared(comparison: Summary, measure: str) -> list[str]:
 
 
 def _grid(systems: list[Summary], measure: str) -> TextTable:
-    conditions = [c for summary in systems for c in summary["conditions"]]
-    found = {c["snr"] for c in conditions if c["noise"]}
-    snrs = sorted(found, key=_snr_order)
-    clean = [(None, None)] if any(c["noise"] is None for c in conditions) else []
-    rows = []
+    lines = []  # a system's name, a noise, its results by SNR, and their mean
     for summary in systems:
-        cells = {(c["noise"], c["snr"]): c for c in summary["conditions"]}
-        means = summary["noises"] or [{"noise": ""}]
-        if len(means) > 1:
-            means = [*means, summary["noisy"] | {"noise": "all noises"}]
-            for snr in snrs:
-                cells["all noises", snr] = _pooled(
-                    [c for c in summary["conditions"] if c["noise"] and c["snr"] == snr]
-                )
-        for mean in means:
-            keys = [*clean, *((mean["noise"], snr) for snr in snrs)]
-            rates = [_rate(result, measure) for result in (*map(cells.get, keys), mean)]
-            rows.append([system_name(summary), mean["noise"], *rates, _interval(mean, measure)])
-    header = ["system", "noise", *["clean"] * len(clean)]
-    header += map(_snr_heading, snrs)
+        name, means = system_name(summary), {x["noise"]: x for x in summary["noises"]}
+        own = {noise: at_snrs(summary, noise) for noise in noise_names([summary])}
+        lines += [(name, noise, results, means[noise]) for noise, results in own.items()]
+        if len(own) > 1:
+            lines.append((name, "all noises", _pooled_by_snr(list(own.values())), summary["noisy"]))
+        elif not own:
+            lines.append((name, "", at_snrs(summary, ""), {}))
+    snrs = sorted({snr for _, _, results, _ in lines for snr in results}, key=_snr_order)
+    rows = [
+        [
+            name,
+            noise,
+            *(_rate(x, measure) for x in (*map(results.get, snrs), mean)),
+            _interval(mean, measure),
+        ]
+        for name, noise, results, mean in lines
+    ]
+    in_rooms = any(results[None].get("noise") for _, _, results, _ in lines if None in results)
+    quiet = "no noise" if in_rooms else "clean"
+    header = ["system", "noise", *(quiet if snr is None else _snr_heading(snr) for snr in snrs)]
     return TextTable("", [*header, "mean in noise", "95 % interval"], rows, 2)
 
 
+def _rooms(systems: list[Summary], measure: str) -> TextTable:
+    rows = [
+        [system_name(summary), x["noise"] or "clean", _rate(x, measure), _interval(x, measure)]
+        for summary in systems
+        for x in without_noise(summary)
+    ]
+    return TextTable("", ["system", "condition", "%", "95 % interval"], rows, 2)
+
+
 def _snr_order(snr: float | str | None) -> tuple[int, float | str]:
-    """A room or channel with no noise comes first, and ranges last."""
+    """Speech with no noise comes first, and ranges last."""
     if snr is None:
         return 0, 0
     return (2, snr) if isinstance(snr, str) else (1, -snr)
 
 
-def _snr_heading(snr: float | str | None) -> str:
-    if snr is None:
-        return "no noise"
+def _snr_heading(snr: float | str) -> str:
     return f"{snr if isinstance(snr, str) else format(snr, 'g')} dB"
+
+
+def _pooled_by_snr(noises: list[dict[object, Summary]]) -> dict[object, Summary]:
+    snrs = {snr for results in noises for snr in results}
+    return {snr: _pooled([results[snr] for results in noises if snr in results]) for snr in snrs}
 
 
 def _pooled(results: list[Summary]) -> Summary:
@@ -161,7 +185,5 @@ def _rate(result: Summary | None, measure: str, places: int = 1) -> str:
 
 
 def _interval(result: Summary, measure: str) -> str:
-    if not result.get("interval"):
-        return "-"
-    low, high = sorted(x if measure == "wer" else 100 - x for x in result["interval"])
-    return f"{low:.1f} to {high:.1f}"
+    interval = interval_of(result, measure)
+    return "{:.1f} to {:.1f}".format(*interval) if interval else "-"

@@ -57,8 +57,13 @@ class Tokenizer:
         """
         if self.unit == "phone":  # SAMPA has {, } and @
             return reference, hypothesis
-        texts = [reference, hypothesis or ""]
-        if "I" in (both := " ".join(texts)) and not both.isascii():
+        wanted, said = closest_readings(*self.cased(reference, hypothesis or ""), self)
+        return wanted, None if hypothesis is None else said
+
+    def cased(self, first: str, second: str) -> tuple[str, str]:
+        """Two texts, with each capital I made small as the words of both suggest."""
+        texts = [first, second]
+        if self.unit != "phone" and "I" in (both := " ".join(texts)) and not both.isascii():
             labels = self._ignored | self._mapping.keys()
             dotless = {
                 word: unicodedata.normalize("NFC", word).replace("I", "ı" if "ı" in key else "i")
@@ -66,8 +71,7 @@ class Tokenizer:
                 if word_key(word) not in labels
             }
             texts = [_WORD.sub(lambda word: dotless.get(word[0], word[0]), x) for x in texts]
-        wanted, said = closest_readings(texts[0], texts[1], self)
-        return wanted, None if hypothesis is None else said
+        return texts[0], texts[1]
 
     def unit_of(self, tokens: Iterable[str]) -> str:
         """The name for a corpus's tokens: "token" if words and characters are mixed."""

@@ -10,16 +10,37 @@ from asrkit.arrays import Array
 
 _BLOCK_SECONDS = 0.1
 _SMOOTHING_RADIUS = 0.03  # seconds
+_LEAST_RISE = 0.23  # nats, or 1 dB, by which steady noise alone varies
 _SNR_RANGE = (-30.0, 80.0)  # dB
 
 
+def pause_start(logmel: Array, frames: int) -> int:
+    """Where a pause of that many frames starts: at 0, unless the recording opens with sound.
+
+    It does so if its first frames are nearer in level to its loudest stretch than to its quietest,
+    which is then taken for the pause.
+    """
+    if len(logmel) <= frames:
+        return 0
+    sums = np.cumsum(np.append(0.0, logmel @ np.ones(logmel.shape[1], np.float32)))
+    levels = (sums[frames:] - sums[:-frames]) / (frames * logmel.shape[1])
+    opens_with_sound = levels[0] - levels.min() > max(_LEAST_RISE, levels.max() - levels[0])
+    return int(levels.argmin()) if opens_with_sound else 0
+
+
 def recursive_noise(
-    logmels: list[Array], *, first_frames: int = 10, smoothing: float = 0.95, threshold: float = 2.0
+    logmels: list[Array],
+    *,
+    first_frames: int = 10,
+    smoothing: float = 0.95,
+    threshold: float = 2.0,
+    pauses: list[int] | None = None,
 ) -> list[Array]:
     """The paper's estimate: start from a leading pause, and follow cells that stay near it.
 
     While Y(m) < threshold * N(m-1), N(m) = smoothing * N(m-1) + (1 - smoothing) * Y(m);
     otherwise N holds. Utterances advance together, so each frame is one step for all of them.
+    `pauses` has the frame at which each one's pause starts, if that is not the first.
     """
     order = np.argsort([-len(logmel) for logmel in logmels], kind="stable")
     lengths = np.array([len(logmels[i]) for i in order])
@@ -29,7 +50,8 @@ def recursive_noise(
     power = np.empty((lengths.sum(), logmels[0].shape[1]), np.float32)
     for rank, i in enumerate(order):
         power[starts[: lengths[rank]] + rank] = np.exp(logmels[i])
-    noise = np.array([np.exp(logmels[i][:first_frames]).mean(axis=0) for i in order])
+    pauses = pauses or [0] * len(logmels)
+    noise = np.array([np.exp(logmels[i][pauses[i] :][:first_frames]).mean(axis=0) for i in order])
     for start, count in zip(starts.tolist(), running.tolist(), strict=True):
         frame, noise = power[start : start + count], noise[:count]
         noise += (1 - smoothing) * (frame - noise) * (frame < threshold * noise)

@@ -9,6 +9,8 @@ from matplotlib.patches import Polygon
 
 from asrkit.arrays import Array
 from asrkit.frontend.masks import NATS_PER_DB
+from asrkit.frontend.spectrum import Spectrum
+from asrkit.pictures.figures import PaperFigure, label_in_hertz
 
 _SPECTRA = {
     "logmel": "log-mel spectrogram",
@@ -30,14 +32,23 @@ class Mouth(NamedTuple):
     corners: Array  # (frames, 4, 2): each crop's outline, as columns and rows
 
 
-def timeline(title: str, streams: dict[str, Array], seconds: float, mouth: Mouth | None) -> Figure:
-    """Spectra, mask, features, labels and the mouth, as far as there are any."""
+def timeline(
+    title: str,
+    streams: dict[str, Array],
+    seconds: float,
+    spectra: dict[str, Spectrum],
+    mouth: Mouth | None,
+) -> Figure:
+    """Spectra, mask, features, labels and the mouth, as far as there are any.
+
+    `spectra` describes the streams that have mel bands.
+    """
     heights = {name: 1.35 for name in _IMAGES if name in streams}
     heights |= {"confidence": 0.7} if "confidence" in streams else {}
     heights |= {name: 0.45 for name in _TIERS if name in streams}
     heights |= {"crops": 0.85} if mouth else {}
     size = sum(heights.values()) + 0.9
-    figure = Figure((9, size + 2 * bool(mouth)), layout="constrained")
+    figure = PaperFigure((9, size + 2 if mouth else size), layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", fontweight="bold", wrap=False)
     parts = (
         figure.subfigures(2, squeeze=False, height_ratios=[size, 2])[:, 0] if mouth else [figure]
@@ -50,6 +61,8 @@ def timeline(title: str, streams: dict[str, Array], seconds: float, mouth: Mouth
     for name, ax in zip(heights, axes[:, 0], strict=True):
         if name in _IMAGES:
             _image(ax, name, streams[name], seconds, loudest)
+            if name in spectra:
+                label_in_hertz(ax.yaxis, spectra[name])
         elif name in _TIERS:
             _tier(ax, _TIERS[name], streams[name])
         elif name == "confidence":
@@ -80,7 +93,7 @@ def _image(ax: Axes, name: str, values: Array, seconds: float, loudest: float) -
     extent = 0, seconds, -0.5, values.shape[1] - 0.5
     image = ax.imshow(values.T, colours, None, aspect="auto", origin="lower", extent=extent)
     image.set(clim=(low, high), interpolation="nearest")
-    ax.set(title=title, ylabel="dimension" if name == "features" else "mel band")
+    ax.set(title=title, ylabel="dimension")
     ax.figure.colorbar(image, cax=ax.inset_axes((1.01, 0, 0.012, 1)))
 
 

@@ -47,9 +47,13 @@ class Exporter:
         table = self._spoken_table()
         labels = self.archive.schema.streams.get(table or "words")
         tokens = Tokenizer(None if labels is None or labels.content == "word" else "phone")
-        self.run.write_text(
-            export.trn_line(u.id, tokens(" ".join(_words(u, table)))) for u in self._read(table)
-        )
+
+        def line(utterance: Utterance) -> str:
+            other = _words(utterance, "" if table else "words")
+            text, _ = tokens.cased(" ".join(_words(utterance, table)), " ".join(other))
+            return export.trn_line(utterance.id, tokens(text))
+
+        self.run.write_text(map(line, self._read(table or "words")))
 
     def ctm(self) -> None:
         table = self._timed_table()

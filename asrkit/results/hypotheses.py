@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 
 from asrkit.archive.container import Provenance
+from asrkit.archive.frontend import FrontEnd
 from asrkit.archive.reader import Archive
 from asrkit.errors import AsrkitError, some_of
 from asrkit.messages import counted
@@ -24,7 +26,7 @@ class Hypotheses:
     said: Iterator[Said]
     provenance: Provenance
     phones: bool = False
-    oracle: bool = False
+    front_end: FrontEnd | None = None  # unknown for a text file
     rejects: bool = False  # whether the system has a threshold
 
 
@@ -38,11 +40,12 @@ def archived_hypotheses(run: Run, archive: Archive) -> Hypotheses:
             run.settle(batch)
             for utterance in batch:
                 words = utterance.streams.pop("words", None)
+                if words is not None and len(words) and "confidence" in (words.dtype.names or ()):
+                    utterance.measures["confidence"] = fmean(words["confidence"].tolist())
                 yield utterance, None if words is None else " ".join(words["label"])
 
-    phones, oracle = stream.content == "phone", stream.front_end.uses_oracle
-    rejects = "command_score" in archive.schema.measures
-    return Hypotheses(archive.name, said(), archive.provenance, phones, oracle, rejects)
+    phones, rejects = stream.content == "phone", "command_score" in archive.schema.measures
+    return Hypotheses(archive.name, said(), archive.provenance, phones, stream.front_end, rejects)
 
 
 def listed_hypotheses(
@@ -51,7 +54,9 @@ def listed_hypotheses(
     """A file's lines. Text says nothing of sources or noise, so `known` lends them by id."""
     if not table:
         raise AsrkitError(f"{path} is empty. Give it lines of ID WORD ...")
-    utterances = [replace(known.get(key) or Utterance(key, key), status=USABLE) for key in table]
+    utterances = [
+        replace(known.get(key) or Utterance(key, key), status=USABLE, measures={}) for key in table
+    ]
     run.settle(utterances)
     return Hypotheses(str(path), zip(utterances, table.values(), strict=True), Provenance())
 

@@ -4,8 +4,8 @@ The suffix of -o chooses PNG, SVG or PDF. What is drawn depends on IN:
 
   utterances  one's spectra, mask, features, words, phones and mouth; several
               archives of the same utterances go on one time axis
-  hypotheses  of noisy speech, without --utt: accuracy and the video's weight
-              against the SNR
+  hypotheses  in noise or rooms, without --utt: accuracy with 95 % intervals,
+              and the video's weight, by condition
   a model     its likelihood during training
   a policy    its weights, and the automaton's probabilities as it learned
   a prior     its means and correlations
@@ -13,63 +13,101 @@ The suffix of -o chooses PNG, SVG or PDF. What is drawn depends on IN:
 Examples:
   asrkit reconstruct mask.h5 --prior prior.h5 | asrkit plot -o spectra.png
   asrkit plot baseline.hyp.h5 best.hyp.h5 -o accuracy.png
+  asrkit plot baseline.hyp.h5 best.hyp.h5 --measure wer --size 3.4x2.6 -o wer.pdf
 """
 
+import re
+from collections.abc import Sequence
 from itertools import takewhile
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from asrkit.archive.container import Container, member, reading
+from asrkit.archive.container import Container, check_kind, member, reading
 from asrkit.archive.reader import Archive
-from asrkit.archive.trained import Trained, read_trained
+from asrkit.archive.trained import read_trained
 from asrkit.errors import AsrkitError
-from asrkit.frontend.spectrum import log_mel
+from asrkit.frontend.spectrum import Spectrum, log_mel
 from asrkit.messages import inform
 from asrkit.pictures import curves
-from asrkit.pictures.figures import rendered, styled
+from asrkit.pictures.conditions import condition_curves
+from asrkit.pictures.figures import DOTS_PER_INCH, rendered, styled
 from asrkit.pictures.timeline import Mouth, timeline
 from asrkit.pipeline.operation import Reduction, as_function
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import setting
 from asrkit.results.hypotheses import archived_hypotheses
+from asrkit.results.info import container_of
+from asrkit.results.score import Scores
 from asrkit.results.scoring import Scorer, names_setting, summarise
-from asrkit.stages.common.spectra import spectrum_for
+from asrkit.stages.common.spectra import SPECTRA, spectrum_for
 from asrkit.utterance import Utterance
 
 _FORMATS = ("png", "svg", "pdf")
 _VIDEO_SECONDS = 4.0
 _TITLE_LENGTH = 100
+_CM_PER_INCH = 2.54
+_MAX_INCHES, _MAX_PIXELS = 50, 10**8
+
+
+def _inches(size: str | Sequence[float]) -> tuple[float, float]:
+    text = size if isinstance(size, str) else "x".join(map(str, size))
+    found = re.fullmatch(r"(\d*\.?\d+)[x×,](\d*\.?\d+)(cm|in)?", text.lower().replace(" ", ""))
+    if found:
+        scale = _CM_PER_INCH if found[3] == "cm" else 1
+        width, height = float(found[1]) / scale, float(found[2]) / scale
+        if 1 <= min(width, height) <= max(width, height) <= _MAX_INCHES:
+            return width, height
+    raise ValueError(f"{text} is no size of 1 to {_MAX_INCHES} inches. Write 3.4x2.6 or 8x6cm.")
 
 
 class Plot(Reduction[Figure], command="plot"):
-    """Draw an utterance, systems' accuracy against the SNR, or something trained."""
+    """Draw an utterance, systems' results by condition, or something trained, as a figure."""
 
     inputs = None
 
     utt: str | None = setting(None, "The utterance to draw.", metavar="ID", shown="the first")
     name: tuple[str, ...] = names_setting()
+    measure: str | None = setting(
+        None, "What curves show.", choices=("accuracy", "wer"), shown="accuracy"
+    )
+    size: str | Sequence[float] | None = setting(
+        None,
+        "In inches, or such as 8x6cm. The text keeps its size in points.",
+        parse=_inches,
+        metavar="WIDTHxHEIGHT",
+        shown="what the panels need",
+    )
+    dpi: int = setting(DOTS_PER_INCH, "Dots per inch, of a PNG and of spectra.", between=(30, 1200))
 
-    def result(self, run: Run, *inputs: Input | Trained[Any]) -> Figure:
-        wanted = "utterances" if self.utt or len(inputs) > 1 else None
-        files = [x if isinstance(x, Trained) else run.container(x, kind=wanted) for x in inputs]
+    def result(self, run: Run, *inputs: Input | Scores) -> Figure:
         with styled():
-            if files[0].kind != "utterances":
-                figure = _trained(files[0])
+            if isinstance(scores := inputs[0], Scores) and len(inputs) == 1:
+                figure = condition_curves(scores.summaries, self.measure or scores.measure)
             else:
-                archives = [Archive(file) for file in files if isinstance(file, Container)]
-                decoded = all("words" in archive.schema.streams for archive in archives)
-                if (
-                    decoded
-                    and not self.utt
-                    and any(u.noise and u.has_text for u in archives[0].utterances())
-                ):
-                    figure = _accuracy(run, archives, self.name)
-                else:
-                    figure = _utterance(archives, self.utt)
-            if any(file.provenance.synthetic for file in files):
-                figure.supxlabel("synthetic speech", x=0.99, ha="right", size=8, color="grey")
+                figure = self._drawn(run, [container_of(run, given) for given in inputs])
+        if self.size is not None:
+            figure.set_size_inches(_inches(self.size))
+        if figure.get_size_inches().prod() * self.dpi**2 > _MAX_PIXELS:
+            raise AsrkitError("the picture would be over 100 megapixels. Lower --size or --dpi.")
+        figure.set_dpi(self.dpi)
+        return figure
+
+    def _drawn(self, run: Run, files: list[Container]) -> Figure:
+        for file in files if self.utt or len(files) > 1 else ():
+            check_kind(file.name, file.kind, "utterances")
+        if files[0].kind != "utterances":
+            figure = _trained(files[0])
+        else:
+            archives = list(map(Archive, files))
+            decoded = all("words" in archive.schema.streams for archive in archives)
+            in_conditions = any(u.noise and u.has_text for u in archives[0].utterances())
+            if not self.utt and (self.measure or (decoded and in_conditions)):
+                figure = _curves(run, archives, self.name, self.measure or "accuracy")
+            else:
+                figure = _utterance(archives, self.utt)
+        if any(file.provenance.synthetic for file in files):
+            figure.supxlabel("synthetic speech", x=0.99, ha="right", size=8, color="grey")
         return figure
 
     def write(self, run: Run, *inputs: Input) -> None:
@@ -79,7 +117,7 @@ class Plot(Reduction[Figure], command="plot"):
                 f"{run.output} names no kind of picture. End it in .png, .svg or .pdf."
             )
         figure = self.result(run, *inputs)
-        with styled(), run.output_file() as file:
+        with run.output_file() as file:
             file.write(rendered(figure, kind))
         inform(f"wrote {run.output or 'a picture'}")
 
@@ -87,13 +125,13 @@ class Plot(Reduction[Figure], command="plot"):
 plot = as_function("plot", Plot)
 
 
-def _trained(file: Container | Trained[Any]) -> Figure:
-    if isinstance(file, Container) and file.kind == "system":
+def _trained(file: Container) -> Figure:
+    if file.kind == "system":
         with reading(file.name):
             file = member(file.root["parts/model"], file.name)
-    content = (read_trained(file) if isinstance(file, Container) else file).content
+    content = (trained := read_trained(file)).content
     if file.kind == "prior":
-        return curves.prior_picture(content.covariance)
+        return curves.prior_picture(content.covariance, Spectrum(**trained.front_end.analysis))
     if file.kind == "hmm" and content.likelihoods is not None:
         return curves.likelihood_curve(content.likelihoods)
     if file.kind == "fusion" and "weights" in content.policy.arrays:
@@ -101,11 +139,11 @@ def _trained(file: Container | Trained[Any]) -> Figure:
     raise AsrkitError(f"{file.name} holds nothing to draw. Plot an archive that was made with it.")
 
 
-def _accuracy(run: Run, archives: list[Archive], names: tuple[str, ...]) -> Figure:
+def _curves(run: Run, archives: list[Archive], names: tuple[str, ...], measure: str) -> Figure:
     scorer = Scorer(detailed=True)
     systems = summarise([scorer(archived_hypotheses(run, x)) for x in archives], names, 0)
     weights = {x.summary["system"]: x.details.weights for x in systems if x.details.weights}
-    return curves.accuracy_curves([system.summary for system in systems], weights)
+    return condition_curves([system.summary for system in systems], measure, weights)
 
 
 def _utterance(archives: list[Archive], key: str | None) -> Figure:
@@ -122,12 +160,19 @@ def _utterance(archives: list[Archive], key: str | None) -> Figure:
         cause = f"was skipped by {utterance.skipped}" if utterance.skipped else "is empty."
         raise AsrkitError(f"utterance {utterance.id} {cause} Name another with --utt.")
     title = title if len(title) <= _TITLE_LENGTH else f"{title[:_TITLE_LENGTH]}…"
-    return timeline(title, streams, utterance.seconds, mouth)
+    spectra = {name: y for x in reversed(archives) for name, y in _spectra(x).items()}
+    return timeline(title, streams, utterance.seconds, spectra, mouth)
+
+
+def _spectra(archive: Archive) -> dict[str, Spectrum]:
+    """The analysis behind each stream of mel bands that `_find` gives."""
+    streams = archive.schema.streams
+    from_audio = {"logmel": spectrum_for(streams["audio"])} if "audio" in streams else {}
+    return from_audio | {name: spectrum_for(streams[name]) for name in SPECTRA if name in streams}
 
 
 def _find(archive: Archive, key: str | None) -> Utterance:
     """By id, or else the first copy of that source. Audio becomes log-mel."""
-
     usable = (row for row, utterance in enumerate(archive.utterances()) if not utterance.skipped)
     utterance = archive[key or next(usable, 0)]
     if "audio" in utterance.streams and "logmel" not in utterance.streams:

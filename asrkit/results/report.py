@@ -1,93 +1,80 @@
 """Compare systems on one HTML page, which needs no other file.
 
-It has `score`'s tables, curves, confusions, errors by speaker, the worst utterances and each
-archive's history. IN and the other options are as for `score`.
+It says which system won and by how much. Then come `score`'s tables, curves, confusions, errors by
+speaker, the worst utterances and each archive's history. IN and most options are as for `score`.
 
 Example:
-  asrkit report baseline.hyp.h5 best.hyp.h5 --audio noisy.h5 -o report.html
+  asrkit report baseline.hyp.h5 best.hyp.h5 --audio noisy.h5 --part prior.h5 -o report.html
 """
 
-from asrkit.archive.reader import Archive
+from typing import Any
+
 from asrkit.archive.trained import Part, load_trained
-from asrkit.corpus.audio import wav_bytes
 from asrkit.errors import AsrkitError
-from asrkit.evaluation.details import Mistake
-from asrkit.frontend.denoising import ATTENUATION, denoise
-from asrkit.frontend.learned_mask import MaskNetwork
-from asrkit.frontend.masks import combined_mask
-from asrkit.frontend.noise import tracked_noise
-from asrkit.frontend.spectrum import Spectrum, log_mel
-from asrkit.messages import inform
-from asrkit.pictures.report import report_page
+from asrkit.evaluation.verdict import verdict
+from asrkit.messages import inform, warn
+from asrkit.pictures.report import Section, report_page
 from asrkit.pipeline.operation import Reduction, as_function
 from asrkit.pipeline.run import Data, Input, Run
 from asrkit.pipeline.settings import setting
 from asrkit.results.info import history_lines
-from asrkit.results.scoring import ScoringSettings
+from asrkit.results.players import Player
+from asrkit.results.scoring import Scored, ScoringSettings
+from asrkit.systems.recorded import by_fingerprint
 
 _PLAYED = 3  # of each system's worst utterances
-_PLAYED_SECONDS = 30
 
 
-class Report(Reduction[str], ScoringSettings, command="report"):
+class Page(str):
+    """The HTML of a report."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"<a report of {len(self):,} characters of HTML>"
+
+
+class Report(Reduction[Page], ScoringSettings, command="report"):
     """The HTML of a page that compares systems."""
 
     audio: Data | None = setting(
         None, "The archive that was decoded, with its audio: the page then has players."
     )
-    mask_model: Part[MaskNetwork] | None = setting(
-        None, "A network from `train-mask`, to denoise with.", shown="`mask`'s default method"
+    part: tuple[Part[Any], ...] = setting(
+        (),
+        "A mask network or a prior that a system used, so that its denoising can be played.",
+        option="--part --mask-model",
     )
 
     def check(self) -> None:
-        if self.mask_model and self.audio is None:
-            raise AsrkitError("--mask-model has nothing to denoise. Give --audio too.")
+        if self.part and self.audio is None:
+            raise AsrkitError("--part has nothing to denoise. Give --audio too.")
 
-    def result(self, run: Run, *inputs: Input) -> str:
+    def result(self, run: Run, *inputs: Input) -> Page:
         systems = self.scored(run, inputs, detailed=True)
-        played = [mistake for system in systems for mistake in system.details.worst[:_PLAYED]]
-        return report_page(
-            [system.summary for system in systems],
-            [system.details for system in systems],
-            ["\n".join(history_lines(x.provenance.history, "")) or "a text file" for x in systems],
-            {} if self.audio is None else self._sounds(run.archive(self.audio), played),
-        )
+        sections = [
+            Section(x.summary, x.details, "\n".join(history_lines(x.provenance.history, "")))
+            for x in systems
+        ]
+        if self.audio is not None:
+            for section, player in zip(sections, self._players(run, systems), strict=True):
+                section.denoising = player.note
+                section.sounds = {x.id: player.sounds(x) for x in section.details.worst[:_PLAYED]}
+        opening = verdict([(system.summary, system.tally) for system in systems], self.seed)
+        return Page(report_page(opening, sections, self.measure))
 
     def write(self, run: Run, *inputs: Input) -> None:
         run.write_text([self.result(run, *inputs)])
         inform(f"wrote {run.output or 'a report'}")
 
-    def _sounds(self, archive: Archive, mistakes: list[Mistake]) -> dict[str, dict[str, bytes]]:
-        """Each utterance as it was heard, and denoised."""
-        rate = int(archive.schema.streams[archive.require("audio")].rate)
-        spectrum, network, sounds = Spectrum(rate), None, {}
-        if self.mask_model:
-            trained = load_trained(self.mask_model, "mask")
-            spectrum, network = Spectrum(**trained.front_end.analysis), trained.content
-            if spectrum.rate != rate:
-                raise AsrkitError(f"{trained.name} is for {spectrum.rate} Hz audio. Leave it out.")
-        for key, condition in sorted({(mistake.id, mistake.condition) for mistake in mistakes}):
-            row = archive.row_of(key)
-            if row is None or archive.at(row).condition != condition:
-                raise AsrkitError(
-                    f"{archive.name} has no utterance {key} in {condition}. Give --audio the "
-                    "archive that was decoded."
-                )
-            if len(audio := archive.rows_at(row, "audio")[: _PLAYED_SECONDS * rate]):
-                logmel = log_mel(audio, spectrum)
-                if network:
-                    mask = network(logmel)
-                else:
-                    mask = combined_mask(
-                        logmel, tracked_noise(logmel, frame_rate=spectrum.frame_rate)
-                    )
-                denoised = denoise(audio, mask, spectrum, attenuation=ATTENUATION)
-                caption = f"denoised by a {'learned' if network else 'blind'} mask"
-                sounds[key] = {
-                    "as heard": wav_bytes(audio, rate),
-                    caption: wav_bytes(denoised, rate),
-                }
-        return sounds
+    def _players(self, run: Run, systems: list[Scored]) -> list[Player]:
+        archive, offered = run.archive(self.audio), [load_trained(x, None) for x in self.part]
+        known = by_fingerprint(offered)
+        records = (y for x in systems if x.front_end for y in x.front_end.enhancement.values())
+        used = {known[y].name for x in records for y in map(str, x.values()) if y in known}
+        for name in (file.name for file in offered if file.name not in used):
+            warn(f"no system used {name}, so nothing is denoised with it")
+        return [Player.of(run, archive, system.front_end, known) for system in systems]
 
 
 report = as_function("report", Report)

@@ -2,22 +2,26 @@
 
 Each IN is an archive of hypotheses or, with --ref, a text file of lines of ID WORD ...
 An utterance that was skipped, or has no hypothesis, loses all its words. Intervals are 95 %,
-from resampling the source utterances.
+from resampling the source utterances. If -o ends in .csv, .tex or .json, that is what it gets.
 
 Examples:
   asrkit score baseline.hyp.h5 best.hyp.h5
   asrkit score hyp.txt --ref text
+  asrkit score baseline.hyp.h5 best.hyp.h5 -o table.tex
 """
 
-import json
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from asrkit.archive.container import Provenance
 from asrkit.archive.files import atomic_output
 from asrkit.arrays import Array
-from asrkit.evaluation.tables import Summary, score_report
+from asrkit.errors import AsrkitError, as_path
+from asrkit.evaluation.conditions import SCOPES, Summary, records
+from asrkit.evaluation.formats import format_for, formatted
+from asrkit.evaluation.tables import score_tables
 from asrkit.pipeline.operation import Reduction, as_function
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import setting
@@ -37,14 +41,14 @@ class Scores:
     made_from: Array
 
     def __repr__(self) -> str:
-        if self.as_json:
-            return json.dumps(
-                self.summaries if len(self.summaries) > 1 else self.summaries[0], indent=2
-            )
-        return score_report(self.summaries, self.measure)
+        return self._as(".json" if self.as_json else ".md").rstrip()
 
     def _repr_markdown_(self) -> str:
-        return score_report(self.summaries, self.measure)
+        return escape(self._as(".md"), quote=False)
+
+    def _as(self, kind: str) -> str:
+        whole = self.summaries if len(self.summaries) > 1 else self.summaries[0]
+        return formatted(kind, score_tables(self.summaries, self.measure), self.rows(None), whole)
 
     @property
     def wer(self) -> float | None:
@@ -57,35 +61,44 @@ class Scores:
         """Its 95 % interval; empty if there are too few utterances for one."""
         return tuple(self.summaries[0]["interval"] or ())
 
-    def rows(self) -> list[Summary]:
-        """A record for each system in each condition, such as `pandas.DataFrame` takes."""
-        return [{"system": x["system"]} | row for x in self.summaries for row in x["conditions"]]
+    def rows(self, scope: str | None = "condition") -> list[Summary]:
+        """Flat records of each system, such as `pandas.DataFrame` takes.
+
+        `scope` is "condition", "noise" (over its SNRs), "noisy", "all", or None for every kind.
+        """
+        if scope not in (None, *SCOPES):
+            raise AsrkitError(f"there is no scope {scope!r}. Give one of {', '.join(SCOPES)}.")
+        return [row for x in self.summaries for row in records(x) if scope in (None, row["scope"])]
 
     def plot(self) -> "Figure":
-        """Accuracy against the SNR."""
-        from asrkit.pictures.curves import accuracy_curves
+        """The tables' measure against the SNR, and by room and channel, with 95 % intervals."""
+        from asrkit.pictures.conditions import condition_curves
         from asrkit.pictures.figures import styled
 
         with styled():
-            return accuracy_curves(self.summaries, {})
+            return condition_curves(self.summaries, self.measure)
 
     def save(self, path: Path | str | None) -> None:
-        """Write the tables; None means standard output."""
+        """Write CSV, LaTeX or JSON by the suffix, or else Markdown; None means standard output."""
+        kind = format_for(None if path is None else as_path(path), as_json=self.as_json)
         with atomic_output(path, self.made_from) as file:
-            file.write(f"{self!r}\n".encode())
+            file.write(self._as(kind).encode())
 
 
 class Score(Reduction[Scores], ScoringSettings, command="score"):
-    """Count the errors in an archive of hypotheses, or in a list of them, with 95 % intervals."""
+    """Count the errors in archives of hypotheses, or in a dictionary of them by name."""
 
     is_binary = False
 
-    accuracy: bool = setting(False, "Tabulate accuracy, 100 - WER, by noise and SNR.")
     json: bool = setting(False, "Write an object, or a list for several.")
+
+    def check_output(self, run: Run) -> None:
+        super().check_output(run)
+        format_for(run.output, as_json=self.json)
 
     def result(self, run: Run, *inputs: Input) -> Scores:
         summaries = [system.summary for system in self.scored(run, inputs)]
-        return Scores(summaries, "accuracy" if self.accuracy else "wer", self.json, run.made_from)
+        return Scores(summaries, self.measure, self.json, run.made_from)
 
     def write(self, run: Run, *inputs: Input) -> None:
         scores = self.result(run, *inputs)

@@ -2,20 +2,25 @@
 
 Hits are the share of the oracle's reliable cells that the mask keeps, and false alarms the
 share of its covered cells that the mask keeps too. A soft mask keeps what is 0.5 or more.
+If -o ends in .csv, .tex or .json, that is what it gets.
 
 Example:
   asrkit estimate-noise noisy.h5 | asrkit mask | asrkit score-mask --clean test.h5
 """
 
-import json
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from asrkit.archive.container import Provenance
+from asrkit.archive.files import atomic_output
+from asrkit.archive.protection import NO_FILES
 from asrkit.arrays import Array
-from asrkit.evaluation.tables import render
+from asrkit.errors import as_path
+from asrkit.evaluation.formats import format_for, formatted
+from asrkit.evaluation.tables import TextTable
 from asrkit.pipeline.operation import Reduction, as_function
 from asrkit.pipeline.run import Data, Input, Run
 from asrkit.pipeline.settings import REQUIRED, setting, skip_bad_setting
@@ -33,13 +38,30 @@ _RATES = {
 class MaskScores(dict[str, Any]):
     """The rates in all, and under "conditions" those of each. Printed, it is a table."""
 
+    made_from: Array = NO_FILES
+
     def __repr__(self) -> str:
-        rows = [
-            [name, *("-" if rates[key] is None else f"{rates[key]:.1f}" for key in _RATES)]
+        return self.formatted(".md").rstrip()
+
+    def formatted(self, kind: str) -> str:
+        """As a file with the suffix .md, .csv, .tex or .json holds it."""
+        labels = {name: self[name] for name in ("synthetic", "oracle")}
+        records = [
+            {"condition": name} | {key: rates[key] for key in (*_RATES, "cells")} | labels
             for name, rates in (*self["conditions"].items(), ("all", self))
         ]
-        title = "condition" + "".join(f" ({x})" for x in ("synthetic", "oracle") if self[x])
-        return render([title, *_RATES.values()], rows)
+        rows = [
+            [x["condition"], *("-" if x[key] is None else f"{x[key]:.1f}" for key in _RATES)]
+            for x in records
+        ]
+        first = "condition" + "".join(f" ({name})" for name in labels if labels[name])
+        return formatted(kind, [TextTable("", [first, *_RATES.values()], rows)], records, self)
+
+    def save(self, path: Path | str) -> None:
+        """Write CSV, LaTeX or JSON by the suffix, or else Markdown."""
+        text = self.formatted(format_for(as_path(path), as_json=False))
+        with atomic_output(path, self.made_from) as file:
+            file.write(text.encode())
 
 
 class ScoreMask(Reduction[MaskScores], command="score-mask"):
@@ -51,6 +73,10 @@ class ScoreMask(Reduction[MaskScores], command="score-mask"):
     threshold: float = threshold_setting()
     json: bool = setting(False, "Write an object.")
     skip_bad: bool = skip_bad_setting()
+
+    def check_output(self, run: Run) -> None:
+        super().check_output(run)
+        format_for(run.output, as_json=self.json)
 
     def result(self, run: Run, *inputs: Input) -> MaskScores:
         flow = run.flow(*inputs)
@@ -68,16 +94,18 @@ class ScoreMask(Reduction[MaskScores], command="score-mask"):
                 for condition, cells in batch:
                     counts[condition] += cells
         run.counts.require_some()
-        return MaskScores(
+        scores = MaskScores(
             synthetic=flow.provenance.synthetic,
             oracle=mask.front_end.uses_oracle,
             **_rates(np.sum(list(counts.values()), axis=0)),
             conditions={condition: _rates(cells) for condition, cells in counts.items()},
         )
+        scores.made_from = run.made_from
+        return scores
 
     def write(self, run: Run, *inputs: Input) -> None:
         scores = self.result(run, *inputs)
-        run.write_text([json.dumps(scores, indent=2) if self.json else repr(scores), "\n"])
+        run.write_text([scores.formatted(format_for(run.output, as_json=self.json))])
         run.finish(Provenance(synthetic=scores["synthetic"]))
 
 

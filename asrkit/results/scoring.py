@@ -9,6 +9,7 @@ from typing import Any
 import h5py
 
 from asrkit.archive.container import Provenance
+from asrkit.archive.frontend import FrontEnd
 from asrkit.errors import AsrkitError
 from asrkit.evaluation.checks import Overlap, Rejections
 from asrkit.evaluation.details import Details
@@ -64,7 +65,13 @@ class ScoringSettings(Operation):
     )
     encoding: str = encoding_setting()
     name: tuple[str, ...] = names_setting()
+    accuracy: bool = setting(False, "Show accuracy, which is 100 minus the error rate.")
     seed: int = seed_setting()
+
+    @property
+    def measure(self) -> str:
+        """The key of what tables and curves show."""
+        return "accuracy" if self.accuracy else "wer"
 
     def scored(
         self, run: Run, inputs: tuple[Input, ...], *, detailed: bool = False
@@ -104,6 +111,7 @@ class Scored:
     provenance: Provenance
     tally: Tally
     details: Details
+    front_end: FrontEnd | None
 
 
 @dataclass
@@ -150,7 +158,7 @@ class Scorer:
             "compared_with": None,
             "unit": tokens.unit_of(wanted or heard),
             "synthetic": provenance.synthetic,
-            "oracle": hypotheses.oracle,
+            "oracle": bool(hypotheses.front_end and hypotheses.front_end.uses_oracle),
             "overlap": (shared := overlap.summary()),
             "rejection": counts
             if (counts := rejections.summary())["others"] or hypotheses.rejects
@@ -161,7 +169,7 @@ class Scorer:
                 f"{hypotheses.name} is no fair test: {counted(shared['recordings'], 'recording')} "
                 f"and {counted(shared['noise_files'], 'noise file')} were seen in training"
             )
-        return Scored(labels, provenance, tally, details)
+        return Scored(labels, provenance, tally, details, hypotheses.front_end)
 
 
 def _require_phone_transcripts(name: str, wanted: Counter[str], heard: set[str]) -> None:
@@ -177,7 +185,10 @@ def summarise(systems: list[Scored], names: tuple[str, ...], seed: int) -> list[
     """Name the systems, work out their rates, and compare each with the first."""
     if names and not len(names) == len(set(names)) == len(systems):
         raise AsrkitError("names and archives do not pair up. Give each archive its own --name.")
-    for system, name in zip(systems, names, strict=False):
+    if not names:  # archives that were made in Python from one input all bear its name
+        own = [system.summary["system"] for system in systems]
+        names = tuple(x if own.count(x) == 1 else f"{x} #{i}" for i, x in enumerate(own, 1))
+    for system, name in zip(systems, names, strict=True):
         system.summary["system"] = name
     first = systems[0]
     for system in systems:

@@ -7,14 +7,14 @@ Example:
 """
 
 from dataclasses import replace
-from functools import partial
 
-from asrkit.frontend.noise import blind_snr, recursive_noise, tracked_noise
+from asrkit.archive.frontend import Settings
+from asrkit.frontend.noise import blind_snr, pause_start, recursive_noise, tracked_noise
 from asrkit.frontend.spectrum import sound_level
 from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.run import Run
 from asrkit.pipeline.settings import setting
-from asrkit.pipeline.stage import Step, each, together
+from asrkit.pipeline.stage import Step, each
 from asrkit.stages.common.functions import FileFunction
 from asrkit.stages.common.spectra import SpectralTransform, spectrum_for
 from asrkit.utterance import Batch, Utterance, usable
@@ -67,15 +67,37 @@ class RecursiveNoise(_NoiseEstimate, command="estimate-noise", method="paper"):
     first_frames: int = setting(10, "Frames of leading pause.", between=(1, None))
     smoothing: float = setting(0.95, "The old estimate's share (lambda).", between=(0, 1))
     threshold: float = setting(2.0, _THRESHOLD, between=(1, 1000))
+    find_pause: bool = setting(
+        True, "Start from the quietest stretch of a recording that opens with sound."
+    )
+
+    def recorded(self) -> Settings:
+        record = super().recorded()
+        if self.find_pause:  # stored models, which were trained without the setting, still match
+            del record["find_pause"]
+        return record
 
     def estimate(self, run: Run, upstream: Flow) -> Step:
-        recursion = partial(
-            recursive_noise,
-            first_frames=self.first_frames,
-            smoothing=self.smoothing,
-            threshold=self.threshold,
-        )
-        process = together("noise", recursion, "logmel")
+        outcome = "its quietest stretch stands in" if self.find_pause else "that is taken for noise"
+        remark = f"it opens with sound and not a pause, so {outcome}. --method tracker needs none."
+
+        def process(batch: Batch) -> None:
+            if not (chosen := usable(batch)):
+                return
+            logmels = [utterance.streams["logmel"] for utterance in chosen]
+            pauses = [pause_start(logmel, self.first_frames) for logmel in logmels]
+            noises = recursive_noise(
+                logmels,
+                first_frames=self.first_frames,
+                smoothing=self.smoothing,
+                threshold=self.threshold,
+                pauses=pauses if self.find_pause else None,
+            )
+            for utterance, noise, pause in zip(chosen, noises, pauses, strict=True):
+                utterance.streams["noise"] = noise
+                if pause:
+                    utterance.remark(remark)
+
         return replace(super().estimate(run, upstream), process=process)
 
 

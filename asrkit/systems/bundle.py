@@ -27,7 +27,7 @@ from asrkit.stages.decode import Decode
 from asrkit.stages.fuse import Fuse, WeightSettings
 from asrkit.systems.files import parts_of
 from asrkit.systems.loading import load_system, split, system_setting, with_settings
-from asrkit.systems.recorded import PART_MAKERS, front_stages
+from asrkit.systems.recorded import PART_MAKERS, by_fingerprint, front_stages
 from asrkit.systems.system import System
 
 _PIPE = "-"
@@ -102,13 +102,7 @@ class Bundle(WeightSettings, DecodingSettings, command="bundle"):
 
 def _stage_parts(front_end: FrontEnd, offered: list[Trained[Any]]) -> dict[str, Trained[Any]]:
     """For each stage that used a trained file, the one with that fingerprint."""
-    known: dict[str, Trained[Any]] = {}
-    for file in offered:
-        if file.kind not in ("mask", "prior"):
-            raise AsrkitError(f"{file.name} is no mask network or prior. Leave it out of --part.")
-        content = file.content
-        members = [content] if file.kind == "mask" else filter(None, content)
-        known |= {member.fingerprint: file for member in members}
+    known = by_fingerprint(offered)
     files = {}
     for stage, settings in front_end.enhancement.items():
         for name in settings.keys() & PART_MAKERS:

@@ -17,6 +17,18 @@ from asrkit.stages.featurize import EncoderFeatures, Logmel, lips_like
 PART_MAKERS = {"model": "train-mask", "prior": "train-prior"}
 
 
+def by_fingerprint(offered: list[Trained[Any]]) -> dict[str, Trained[Any]]:
+    """Mask networks and priors, under the names by which a front end's record knows them."""
+    known: dict[str, Trained[Any]] = {}
+    for file in offered:
+        if file.kind not in ("mask", "prior"):
+            raise AsrkitError(f"{file.name} is no mask network or prior. Leave it out of --part.")
+        content = file.content
+        members = [content] if file.kind == "mask" else filter(None, content)
+        known |= {member.fingerprint: file for member in members}
+    return known
+
+
 def stage_class(command: str, method: str) -> type[Transform]:
     """The class of a stage that a file names. It is never one that runs a user's code."""
     if method in ("function", "oracle"):

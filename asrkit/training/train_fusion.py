@@ -14,7 +14,7 @@ import numpy as np
 from asrkit.archive.policies import FittedPolicy, fingerprint_of
 from asrkit.archive.trained import Trained
 from asrkit.arrays import Array
-from asrkit.evaluation.scoring import count_errors
+from asrkit.evaluation.edits import word_errors
 from asrkit.fusion.automaton import WEIGHTS
 from asrkit.fusion.combination import Candidates
 from asrkit.fusion.policy import SNR_ESTIMATORS, Cues, train_policy
@@ -24,7 +24,6 @@ from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import seed_setting, setting
 from asrkit.stages.common.transcripts import Transcripts
 from asrkit.stages.common.two_streams import StreamSettings, TwoStreams
-from asrkit.text import word_key
 from asrkit.training.trainer import Trainer
 from asrkit.utterance import Utterance
 
@@ -59,15 +58,13 @@ class TrainFusion(Trainer[FittedPolicy], StreamSettings, command="train-fusion")
 
         def trial(utterance: Utterance) -> Array | None:
             """The cues, and then the expected errors at each weight."""
-            reference = transcripts.keys(utterance)
+            reference = transcripts.said(utterance)
             heard, seen = streams.fuser.hear(utterance), streams.seen(utterance)
             if not (heard and seen):
                 utterance.pass_over("it is left out, since it lacks sound or video")
                 return None
             candidates = Candidates.of(heard, seen.reading)
-            wrong = [
-                sum(count_errors(reference, list(map(word_key, s)))) for s in candidates.sentences
-            ]
+            wrong = [word_errors(reference, s) for s in candidates.sentences]
             cues = streams.fuser.cues(utterance, heard, seen, self.method)
             return np.array([*cues, *candidates.chances(WEIGHTS) @ wrong])
 

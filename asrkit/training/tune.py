@@ -17,7 +17,7 @@ from asrkit.archive.models import load_model
 from asrkit.archive.trained import Part, Trained
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
-from asrkit.evaluation.scoring import count_errors
+from asrkit.evaluation.edits import word_errors
 from asrkit.messages import inform, warn
 from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.operation import as_function
@@ -34,7 +34,7 @@ from asrkit.stages.common.searching import (
     model_setting,
 )
 from asrkit.stages.common.transcripts import Transcripts
-from asrkit.text import phone_word, word_key
+from asrkit.text import phone_word
 from asrkit.training.trainer import Trainer
 from asrkit.utterance import Utterance
 
@@ -57,7 +57,7 @@ class Tune(Trainer[Model], LanguageSettings, command="tune"):
         graph = language.content if language else None
         decoder = make_decoder(trained, graph)
         grid, transcripts = Grid(decoder), Transcripts(model.lexicon, "", "")
-        key = phone_word if transcripts.are_phones else word_key
+        spelled = phone_word if transcripts.are_phones else str
         archive = run.archive(*inputs)
         features = features_for(
             flow := Flow.of(archive), trained, allow_mismatch=self.allow_mismatch
@@ -70,9 +70,9 @@ class Tune(Trainer[Model], LanguageSettings, command="tune"):
         adaptations = Adaptations(archive, Recogniser(decoder, features), run.workers)
 
         def errors_of(utterance: Utterance) -> Array:
-            reference = transcripts.keys(utterance)
+            reference = transcripts.said(utterance)
             sentences = grid.decode(utterance.streams["features"], adaptations.of(utterance))
-            wrong = [sum(count_errors(reference, list(map(key, s)))) for s in sentences]
+            wrong = [word_errors(reference, list(map(spelled, s))) for s in sentences]
             return np.reshape(wrong, grid.shape)
 
         with run.gather(flow, ["features"], errors_of, skip_bad=self.skip_bad) as found:

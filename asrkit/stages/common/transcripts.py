@@ -7,7 +7,7 @@ from asrkit.archive.reader import Archive
 from asrkit.errors import AsrkitError, some_of
 from asrkit.language.lexicon import SILENCE, Lexicon
 from asrkit.messages import counted
-from asrkit.text import phone_word, syllables_of, word_key, words_of
+from asrkit.text import phone_word, syllables_of, words_of
 from asrkit.utterance import Utterance
 
 
@@ -61,10 +61,6 @@ class Transcripts:
                 "Or pass --skip-bad to go on without those utterances."
             )
         return [word for word in first_use if not self._lacks(word)]
-
-    def keys(self, utterance: Utterance) -> list[str]:
-        """An utterance's words, known or not, in the form in which they are compared."""
-        return list(map(word_key, self.said(utterance)))
 
     def words(self, utterance: Utterance) -> list[str]:
         """An utterance's words, all of them known."""
