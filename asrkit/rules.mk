@@ -220,7 +220,9 @@ $(WORK)/results.txt $(WORK)/results.json: $(scoring)
 	$(call score,$(SCORE_OPTIONS) $(if $(filter %.json,$@),--json))
 
 denoiser = $(if $(filter learned offline best-audio $(if $(WITH_LIPS),best),$(SYSTEMS)),$(WORK)/mask.h5)
-reporting = $(filter-out --accuracy,$(SCORE_OPTIONS)) $(denoiser:%=--mask-model %)
+denoiser += $(if $(filter paper,$(SYSTEMS)),$(WORK)/prior.h5)
+denoiser += $(if $(filter vts,$(SYSTEMS)),$(WORK)/mixture-prior.h5)
+reporting = $(SCORE_OPTIONS) $(denoiser:%=--part %)
 $(WORK)/report.html: $(scoring) $(denoiser) $(WORK)/data/test-conditions.h5
 	$(call score,$(reporting) --audio $(WORK)/data/test-conditions.h5,report)
 

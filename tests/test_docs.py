@@ -2,8 +2,10 @@
 
 import ast
 import re
+import shlex
 import shutil
 import sys
+from collections import UserString as Whole  # an argument that `run` must not split at spaces
 from pathlib import Path
 
 import pytest
@@ -92,9 +94,11 @@ def test_the_example_in_each_help_works(system, av):
                 command.call(command.make_context(stage, example.split()[2:]))
                 continue
             # Outputs go elsewhere, since they are other examples' inputs.
-            example = example.replace(" -o ", f" -o {stage}/").replace("'", "")
-            example += " --lessons 1" * (stage == "train-mask")
-            pipe(*(part.removeprefix("asrkit ") for part in example.split(" | ")))
+            example = example.replace(" -o ", f" -o {stage}/")
+            if stage == "train-mask":
+                example += " --steps 1"
+            commands = example.removeprefix("asrkit ").split(" | asrkit ")
+            pipe(*(tuple(map(Whole, shlex.split(command))) for command in commands))
 
 
 def test_quiet_version_and_completion(system):

@@ -45,7 +45,7 @@ class Player:
         if front_end.uses_oracle or any(x.get("method") == "function" for x in stages.values()):
             return cls(f"{note} That takes more than the recording, so it is not played.", archive)
         if (used := front_end.analysis.get("rate", rate)) != rate:
-            raise AsrkitError(f"{archive.name} has {rate:g} Hz audio, not {used} Hz. {_REMEDY}")
+            return cls(f"{note} To hear that, give --audio an archive at {used} Hz.", archive)
         repeatable, parts = {}, {}
         for name, record in stages.items():
             needed = next((x for x in PART_MAKERS if x in record), None)

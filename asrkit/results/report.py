@@ -71,9 +71,10 @@ class Report(Reduction[Page], ScoringSettings, command="report"):
         archive, offered = run.archive(self.audio), [load_trained(x, None) for x in self.part]
         known = by_fingerprint(offered)
         records = (y for x in systems if x.front_end for y in x.front_end.enhancement.values())
-        used = {known[y].name for x in records for y in map(str, x.values()) if y in known}
-        for name in (file.name for file in offered if file.name not in used):
-            warn(f"no system used {name}, so nothing is denoised with it")
+        used = {str(value) for record in records for value in record.values()}
+        for file in offered:
+            if used.isdisjoint(by_fingerprint([file])):
+                warn(f"no system used {file.name}, so nothing is denoised with it")
         return [Player.of(run, archive, system.front_end, known) for system in systems]
 
 

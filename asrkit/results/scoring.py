@@ -187,7 +187,7 @@ def summarise(systems: list[Scored], names: tuple[str, ...], seed: int) -> list[
         raise AsrkitError("names and archives do not pair up. Give each archive its own --name.")
     if not names:  # archives that were made in Python from one input all bear its name
         own = [system.summary["system"] for system in systems]
-        names = tuple(x if own.count(x) == 1 else f"{x} #{i}" for i, x in enumerate(own, 1))
+        names = tuple(f"{x} #{i + 1}" if x in own[:i] else x for i, x in enumerate(own))
     for system, name in zip(systems, names, strict=True):
         system.summary["system"] = name
     first = systems[0]
