@@ -78,8 +78,8 @@ def test_any_script(sounds):
 def test_a_model_of_letters_spells_new_words():
     lexicon = grapheme_lexicon(["ılık", "kil", "süt", "한국", "<noise>"])
     done = complete_lexicon(lexicon, ["KIL", "tül", "sütlü!", "학", "<laugh>", "kedi", "12"])
-    assert done.guessed == ["tül", "sütlü", "학"]
-    assert done.unspellable == ["<laugh>", "kedi", "12"]
+    assert done.guessed == ["tül", "sütlü", "학", "kedi"]
+    assert done.unspellable == ["<laugh>", "12"]
     assert done.lexicon["SÜTLÜ"] == [tuple("sütlü")]
     assert Guesser.learn(lexicon).guess("SIK") == [tuple("sık")]
 

@@ -125,9 +125,9 @@ def test_a_model_trained_on_one_enhancement_refuses_another(system):
 @pytest.mark.parametrize("stage", ["train-hmm", "align"])
 def test_unknown_words_and_short_utterances(system, stage):
     def spoil(key, audio, text):
-        return {
-            "synth1-v00-000": (audio, "eleven one"),
-            "synth1-v00-001": (audio, "twelve"),
+        return {  # in another script, so that no pronunciation can be guessed
+            "synth1-v00-000": (audio, "έντεκα one"),
+            "synth1-v00-001": (audio, "δώδεκα"),
             "synth1-v00-002": (audio[:900], text),
             "synth1-v00-003": (audio[:2500], ""),
         }.get(key, (audio, text.upper() + "."))
@@ -136,9 +136,9 @@ def test_unknown_words_and_short_utterances(system, stage):
     run("subset all.h5 --match *v00-00[01] --invert -o short.h5")
     command = (
         stage,
-        *(("--model", system.model) if stage == "align" else ("--lexicon", system.lexicon)),
+        *(("--exact --model", system.model) if stage == "align" else ("--lexicon", system.lexicon)),
     )
-    assert "lacks 2 words: eleven (in synth1-v00-000), twelve" in refused(*command, "all.h5")
+    assert "lacks 2 words: έντεκα (in synth1-v00-000), δώδεκα" in refused(*command, "all.h5")
     assert "utterance synth1-v00-002: too short" in refused(*command, "short.h5")
     log = run(*command, "all.h5 --skip-bad -o out.h5").stderr
     assert log.count("skipped utterance") == 3 and "done, " in log and ": 15 " in log
