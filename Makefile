@@ -16,7 +16,7 @@ work = $(call absolute,$(or $(WORK),work/$(@:-best=)))
 command := $(foreach word,$(ASRKIT),$(if $(and $(findstring /,$(word)),$(wildcard $(word))),$(call absolute,$(word)),$(word)))
 recipe = ASRKIT='$(command)' CORPORA=$(corpora) WORK=$(work) --no-print-directory
 
-.PHONY: help install demo an4 grid fsdd commands an4-best grid-best tune bench test lint docs
+.PHONY: help install demo an4 grid fsdd commands an4-best grid-best tune bench bench-errors test lint docs
 .DELETE_ON_ERROR:
 
 help:
@@ -28,7 +28,8 @@ help:
 	@echo 'make commands spoken commands in English and Arabic, from few examples; SET=dev'
 	@echo 'make an4-best, make grid-best   the best systems, which take some minutes more'
 	@echo 'make tune     settings compared on held-out AN4 training speakers'
-	@echo 'make bench    speed beside Kaldi; errors beside Whisper and PocketSphinx'
+	@echo 'make bench    speed, beside Kaldi'
+	@echo 'make bench-errors   word errors, beside whisper-small and PocketSphinx'
 	@echo 'make lint     ruff and mypy'
 	@echo 'make docs     write docs/commands.md from --help'
 	@echo 'make install  only the virtual environment'
@@ -57,6 +58,10 @@ tune: $(installed)
 bench: $(VENV)/installed
 	@$(MAKE) -C benchmarks PYTHON=$(bin)/python $(recipe) \
 	  $(if $(KALDI),KALDI=$(call absolute,$(KALDI)))
+
+bench-errors: $(VENV)/installed
+	@$(MAKE) -C benchmarks errors PYTHON=$(bin)/python $(recipe) \
+	  $(foreach name,PEERS AN4_WORK COMMANDS_WORK,$(if $($(name)),$(name)=$(call absolute,$($(name)))))
 
 test: $(VENV)/dev-installed
 	CORPORA=$(call absolute,$(CORPORA)) $(bin)/pytest -q -n 2 --dist loadfile

@@ -24,7 +24,31 @@ bench: $(WORK)/train.h5 $(WORK)/data/test-conditions.h5 $(if $(with_kaldi),$(KAL
 	$(call borrow,grid,dev.h5)
 	$(call borrow,grid,train.h5)
 	$(PYTHON) $(here)bench.py --asrkit '$(ASRKIT)' --work $(WORK) --lexicon $(LEXICON) \
-	  $(BENCH_OPTIONS) $(if $(with_kaldi),--kaldi $(KALDI))
+	  $(BENCH_OPTIONS) $(if $(with_kaldi),--kaldi $(KALDI)) \
+	  $(addprefix --commands ,$(wildcard $(CORPORA)/commands))
+
+# `make errors`: beside whisper-small and PocketSphinx, on SIZE recordings a row. The systems and the
+# audio are the examples' own, and are made if need be. PEERS is the peers' virtual environment.
+SIZE ?= 200
+PEERS ?= $(WORK)/peers
+AN4_WORK ?= $(checkout)/work/an4
+COMMANDS_WORK ?= $(checkout)/work/commands
+english = $(wildcard $(CORPORA)/commands/english)
+example = $(MAKE) -C $(checkout)/examples/$(1) --no-print-directory WORK=$(2) $(addprefix $(2)/,$(3))
+.PHONY: errors
+errors: $(PEERS)/whisper-small/model.bin
+	$(call example,an4,$(AN4_WORK),best/system.h5 lm.arpa data/test-noises.h5 data/test-noisy-rooms.h5)
+	$(if $(english),$(call example,commands,$(COMMANDS_WORK)/english,\
+	  best/system.h5 data/test-conditions.h5) COMMANDS=$(english))
+	$(PYTHON) $(here)recognisers.py --work $(WORK) --peers $(PEERS) --size $(SIZE) \
+	  --an4 $(AN4_WORK) --lexicon $(LEXICON) $(if $(english),--commands $(COMMANDS_WORK)/english)
+
+# PyTorch only converts the weights.
+$(PEERS)/whisper-small/model.bin:
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet faster-whisper==1.2.1 pocketsphinx==5.1.1 transformers torch==2.13.0
+	$(PEERS)/bin/ct2-transformers-converter --model openai/whisper-small --quantization int8 --force \
+	  --copy_files tokenizer.json preprocessor_config.json --output_dir $(@D)
 
 $(KALDI)/bin/gmm-est:
 	micromamba create --yes --quiet --prefix $(KALDI) --channel conda-forge 'kaldi=5.5.1172=cpu*'

@@ -3,19 +3,21 @@
 Run it through `make bench`, which prepares the work folder.
 """
 
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 import click
+from chains import chain_table
 from cluster import cluster_table
 from harness import Bench, quoted
 from kaldi import Kaldi
-from others import one_core_table, video_table
+from others import one_core_table, training_table, video_table
 from peers import peer_table
 from stages import core_table, stage_table
 
 _PATH = click.Path(resolve_path=True, path_type=Path)
-_TABLES = ("peers", "one-core", "video", "stages", "cores", "cluster")
+_TABLES = ("peers", "chains", "pools", "one-core", "train", "video", "stages", "cores", "cluster")
 
 
 @click.command(help=__doc__)
@@ -24,6 +26,7 @@ _TABLES = ("peers", "one-core", "video", "stages", "cores", "cluster")
 @click.option("--lexicon", required=True, type=_PATH)
 @click.option("--kaldi", "prefix", type=_PATH, help="Where it is installed.")
 @click.option("--best", type=_PATH, help="The WORK of the AN4 recipe, with best/system.h5 made.")
+@click.option("--commands", type=_PATH, help="A folder of corpora of commands, to time `train`.")
 @click.option("--table", "tables", multiple=True, default=_TABLES, type=click.Choice(_TABLES))
 @click.option("--hours", multiple=True, default=[3.0, 30.0], type=float)
 @click.option("--only", multiple=True, help="A stage to time, with those that it needs.")
@@ -34,6 +37,7 @@ def main(
     lexicon: Path,
     prefix: Path | None,
     best: Path | None,
+    commands: Path | None,
     tables: tuple[str, ...],
     hours: tuple[float, ...],
     only: tuple[str, ...],
@@ -54,6 +58,14 @@ def main(
         kaldi.train()
     if "peers" in tables:
         click.echo(f"{peer_table(bench, lexicon, kaldi, prefix)}\n")
+    if "chains" in tables:
+        click.echo(f"{chain_table(bench)}\n")
+    if "pools" in tables and sys.platform == "linux":
+        bench.run("featurize data/test-conditions.h5 -o conditions.mfcc.h5")
+        script = quoted(sys.executable, Path(__file__).with_name("pools.py"))
+        click.echo(bench.shell(f"OPENBLAS_NUM_THREADS=1 {script}").output)
+    if "train" in tables:
+        click.echo(f"{training_table(bench, lexicon, commands)}\n")
     if "one-core" in tables:
         click.echo(f"{one_core_table(bench, best)}\n")
     if "video" in tables and (work / "grid/dev.h5").exists():

@@ -70,8 +70,9 @@ class Bench:
         return sorted(costs)[len(costs) // 2]
 
     def command(self, stages: str) -> str:
-        """The shell's form of asrkit stages that are joined by |."""
-        return " | ".join(f"{self.asrkit} {stage}" for stage in stages.split("|"))
+        """The shell's form of asrkit stages that are joined by |, or of one `run`."""
+        parts = [stages] if stages.startswith("run ") else stages.split("|")
+        return " | ".join(f"{self.asrkit} {part}" for part in parts)
 
     def run(self, stages: str) -> str:
         """The output of some stages, untimed."""

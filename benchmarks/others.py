@@ -21,8 +21,8 @@ _VIDEO_STAGES = [
     "rules",
 ]
 _CHAINS = {
-    "estimate-noise, mask, reconstruct": "estimate-noise IN | mask | reconstruct --prior prior.h5",
-    "featurize, decode": "featurize IN | decode --model am.h5",
+    "the paper's front end": "run 'estimate-noise IN | mask | reconstruct --prior prior.h5'",
+    "featurize, decode": "run 'featurize IN | decode --model am.h5'",
 }
 
 
@@ -37,24 +37,27 @@ def video_table(bench: Bench) -> str:
 
 
 def one_core_table(bench: Bench, best: Path | None) -> str:
-    """Speeds from AN4's 30 conditions and GRID's training clips. `best` holds that system."""
+    """Speeds from AN4's 30 conditions or training set, and GRID's. `best` holds that system."""
 
     def pace(source: str, stages: str) -> float:
         """Times real time."""
         speech: float = json.loads(bench.run(f"info --json {source}"))["seconds"]
         return speech / bench.seconds(f"{stages.replace(' IN ', f' {source} ')} -o x.h5", cores=1)
 
-    chains, rows = dict(_CHAINS), []
-    if best:
-        mask, model, lm = (quoted(best / name) for name in ("mask.h5", "best-am.h5", "lm.arpa"))
-        front_end = f"mask IN --model {mask} | reconstruct | featurize"
-        chains["best, from sound to words"] = f"{front_end} | decode --model {model} --lm {lm}"
-    for name, stages in chains.items():
+    rows = []
+    for name, stages in _CHAINS.items():
         rows.append([name, f"{pace('data/test-conditions.h5', stages):,.0f} times real time"])
     if best:
+        system = quoted(best / "best/system.h5")
+        for name, stage in {
+            "featurize --kind encoder": "featurize IN --kind encoder",
+            "best, from sound to words": f"decode IN --system {system}",
+            "align with best": f"align IN --system {system} --skip-bad",
+        }.items():
+            rows.append([name, f"{pace('train.h5', stage):,.0f} times real time"])
         bench.export("test.h5", "wav-test")
         files = sorted((bench.work / "wav-test/wav").iterdir())
-        command = f"transcribe --system {quoted(best / 'best/system.h5')}"
+        command = f"transcribe --system {system}"
         one, every = (bench.seconds(f"{command} {quoted(*x)}", 1) for x in (files[:1], files))
         further = 1000 * (every - one) / (len(files) - 1)
         rows.append(["transcribe with best", f"{one:.1f} s, and {further:.0f} ms a further file"])
@@ -62,3 +65,16 @@ def one_core_table(bench: Bench, best: Path | None) -> str:
         frames = _GRID_FRAME_RATE * pace(clips, "featurize IN --kind lips")
         rows.append(["featurize --kind lips", f"{frames:,.0f} frames a second"])
     return render(["on one core", "speed"], rows, text_columns=2)
+
+
+def training_table(bench: Bench, lexicon: Path, commands: Path | None) -> str:
+    """`train` on two cores, with no recordings of noise or rooms. The encoder is fetched first."""
+    bench.run("subset train.h5 --first 1 | featurize --kind encoder -o x.h5")
+    sources = {"AN4": f"train.h5 --lexicon {quoted(lexicon)}"}
+    for folder in sorted(commands.glob("*/train")) if commands else ():
+        sources[f"commands, {folder.parent.name}"] = f"{quoted(folder)} --folders words"
+    rows = []
+    for name, source in sources.items():
+        cost = bench.cost(f"train {source} -o x.h5")
+        rows.append([name, f"{cost.seconds:.0f}", f"{cost.megabytes:.0f}"])
+    return render(["train", "s", "MB"], rows)

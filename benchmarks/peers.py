@@ -58,9 +58,8 @@ def _beside_kaldi(bench: Bench, lexicon: Path, trained: Kaldi, prefix: Path) -> 
 
     ours, theirs = _race(bench, "featurize both.h5 -o x.h5", both.features)
     yield _Row("featurize, 3.7 hours", "Kaldi, no dither", ours, theirs)
-    yield _Row(
-        "import, then that", "the same", ours + bench.seconds("import wav-both -o x.h5"), theirs
-    )
+    times = _race(bench, "run 'import wav-both | featurize' -o x.h5", both.features)
+    yield _Row("WAV files to MFCC, by run", "the same", *times)
     training = f"train-hmm train.mfcc.h5 --lexicon {quoted(lexicon)} -o am.h5"
     yield _Row("train-hmm, AN4", "Kaldi's monophones", *_race(bench, training, trained.train))
     decoding = "decode conditions.mfcc.h5 --model am.h5 -o hyp.h5"
@@ -78,7 +77,7 @@ def _beside_python(bench: Bench) -> Iterator[_Row]:
         return lambda: bench.shell(command)
 
     peer = running(f"{_PYTHON_PEERS} features wav-train")
-    times = _race(bench, "import wav-train | featurize -o x.h5", peer)
+    times = _race(bench, "run 'import wav-train | featurize' -o x.h5", peer)
     yield _Row("import and featurize, AN4's training set", "python_speech_features", *times)
     if (bench.work / (digits := "fsdd/train.features.h5")).exists():
         peer = running(f"{_PYTHON_PEERS} word-models {digits} 2>&1")

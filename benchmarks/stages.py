@@ -19,9 +19,10 @@ _STAGES = [
     ("clean.h5", "subset", "x.h5"),
     ("clean.h5", "merge", "x.h5"),
     ("clean.h5", "*augment --copies 2", "x.h5"),
-    ("clean.h5", "*train-mask --lessons 100", "x.h5"),
+    ("clean.h5", "*train-mask --steps 100", "x.h5"),
     ("clean.h5", "*train-prior --gaussians 64", "x.h5"),
     ("clean.h5", "*featurize", "mfcc.h5"),
+    ("clean.h5", "*add-noise --room simulated --channel-effect telephone", "x.h5"),
     ("clean.h5", "*add-noise --snr 10", "noisy.h5"),
     ("noisy.h5", "*estimate-noise", "noise.h5"),
     ("noise.h5", "*mask", "mask.h5"),
@@ -48,6 +49,7 @@ class Stage:
     def __init__(self, source: str, command: str, output: str) -> None:
         self.source, self.plain, self.output = source, command.lstrip("*"), output
         self.name, self.computes = self.plain.split()[0], command.startswith("*")
+        self.title = f"{self.name} --room" if "--room" in command else self.name
         self.by_file = f"{self.plain} {source} {output and f'-o {output}'}"
         self.is_needed = any(output == row[0] for row in _STAGES if output)
 
@@ -91,7 +93,7 @@ def core_table(
             if wanted and stage.computes:
                 times = [size.bench.cost(stage.by_file, n).seconds for n in (1, 2) * rounds]
                 one, two = min(times[::2]), min(times[1::2])
-                rows.append([stage.name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"])
+                rows.append([stage.title, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"])
                 click.echo("  ".join(rows[-1]), err=True)
             elif stage.is_needed:
                 size.bench.run(stage.by_file)
@@ -149,7 +151,7 @@ def _row(sizes: list[Size], stage: Stage, wanted: bool) -> list[str]:
     writing = f"dd if={output} of=copy bs=1M status=none" if output else "true"
     floor = sizes[-1].bench.shell(f"{reading} > /dev/null && {writing}").seconds
     sizes[-1].bench.shell("rm -f copy x.*")
-    return [stage.name, *cells, f"{floor:.2f}", " / ".join(megabytes)]
+    return [stage.title, *cells, f"{floor:.2f}", " / ".join(megabytes)]
 
 
 def _kaldi_at(size: Size, prefix: Path, lexicon: Path) -> Kaldi:
