@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import cycle
+from textwrap import fill
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,9 @@ from asrkit.pictures.figures import panels
 _COLOURS = ("#000000", "#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _DASHES = ("-", "--", "-.", ":", (0, (6, 2, 1, 2, 1, 2)))
 _MARKERS = "os^vD<>ph*X"
+_LABEL_WIDTH = 30  # characters; a wider legend would not fit in one column of a page
 _DODGE = 0.012  # of the axis, between two systems' intervals
+_LONE_SPAN = 10  # dB along an axis that has only one SNR
 
 Weights = dict[tuple[str, str], float]  # the video's mean weight, by noise and SNR label
 NO_NOISE = ""  # in place of a noise's name: the panel of clean speech, rooms and channels
@@ -118,6 +121,9 @@ def _against_snr(ax: Axes, lines: _Lines, quiet: str = "clean") -> None:
     labels = [quiet if x is None else x if isinstance(x, str) else f"{x:g}" for x in places]
     ax.set_xticks(list(places.values()), labels)
     ax.set_xlabel("SNR, dB")
+    if len(places) == 1:
+        (middle,) = places.values()
+        ax.set_xlim(middle - _LONE_SPAN / 2, middle + _LONE_SPAN / 2)
     ax.invert_xaxis()  # the noise grows to the right, as in the tables
 
 
@@ -131,7 +137,7 @@ def _by_name(ax: Axes, lines: _Lines) -> None:
 
 def _draw(ax: Axes, lines: _Lines, places: dict[object, float], *, joined: bool) -> None:
     spread = max(places.values(), default=0) - min(places.values(), default=0)
-    dodge = -_DODGE * spread if joined else 0.5 / len(lines)
+    dodge = -_DODGE * (spread or _LONE_SPAN) if joined else 0.5 / len(lines)
     styles = zip(cycle(_COLOURS), cycle(_DASHES), cycle(_MARKERS))
     for i, ((name, line), (colour, dashes, marker)) in enumerate(zip(lines, styles, strict=False)):
         keys = sorted(line, key=places.__getitem__)
@@ -146,7 +152,8 @@ def _draw(ax: Axes, lines: _Lines, places: dict[object, float], *, joined: bool)
             markersize=4.5,
             markerfacecolor="white" if i % 2 else colour,
             clip_on=False,
-            label=f" {name}",  # the space keeps matplotlib from hiding a name such as _old
+            # The space keeps matplotlib from hiding a name such as _old.
+            label=fill(name, _LABEL_WIDTH, initial_indent=" ", subsequent_indent=" "),
         )
         for x, key in zip(xs, keys, strict=True):
             if interval := line[key].interval:
