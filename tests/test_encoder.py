@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from helpers import ENV, ROOT, hiss
+from helpers import ENV, ROOT, corpus_of, hiss, invoke, load
 from safetensors import safe_open
 from tiny_whisper import reference_layers, tiny_tensors, write_tiny_whisper
 
@@ -200,3 +200,10 @@ def test_real_encoder_matches_the_publishers(speech):
         hidden = theirs(torch.tensor(mel.T[None]), output_hidden_states=True).hidden_states[4][0]
         wanted = torch.nn.functional.layer_norm(hidden, (512,)).numpy()
     assert distance(load_encoder(layers=[4], int8=False).run(mel), wanted) < 1e-4
+
+
+def test_featurize_takes_it_as_a_kind(folder):
+    corpus = corpus_of({"a": hiss(8000)})
+    result = invoke("featurize --kind encoder -o out.h5", corpus, "--encoder", folder)
+    assert result.exit_code == 0, result.stderr
+    assert len(load("out.h5")["a"].streams["features"]) == FRAME_RATE / 2

@@ -71,7 +71,7 @@ class OperationCommand(click.Command):
             if method not in self._settings[name]:
                 flag = next(iter(self._settings[name].values())).flag
                 chosen = f"--{method.chooser} {method.method}"
-                if method.method == method.implied_by:
+                if _is_only_implied(method):
                     chosen = f"--{method.method}"
                 raise AsrkitError(f"{flag} has no effect on {chosen}. Leave it out.")
         try:
@@ -93,7 +93,7 @@ class OperationCommand(click.Command):
         return next((x for x in reversed(self._methods) if x.implied_by in given), first)
 
     def _choice_of_method(self) -> list[click.Parameter]:
-        methods = [x for x in self._methods if x.method and x.method != x.implied_by]
+        methods = [x for x in self._methods if x.method and not _is_only_implied(x)]
         if len(methods) < 2:
             return []
         summaries = (f"{x.method}: {(x.__doc__ or '').splitlines()[0]}" for x in methods)
@@ -116,7 +116,7 @@ class OperationCommand(click.Command):
                 [name], required, nargs=count, type=_type_of(parameter), metavar=setting.metavar
             )
         text, default, shown = setting.help, setting.default, setting.shown
-        methods = [x for x in self._methods if x.method and x.method != x.implied_by]
+        methods = [x for x in self._methods if x.method and not _is_only_implied(x)]
         if (own := [x.method for x in users if x in methods]) and len(own) < len(methods):
             text = f"{', '.join(own)}: {text}"
         if any(other.setting.default != default for other in users.values()):
@@ -140,6 +140,12 @@ class OperationCommand(click.Command):
             metavar=setting.metavar,
             **described,
         )
+
+
+def _is_only_implied(method: type[Operation]) -> bool:
+    """Whether a method is nothing without the option of its own name, as with --function."""
+    own = method.parameters().get(method.method) if method.method == method.implied_by else None
+    return own is not None and own.setting.default is REQUIRED
 
 
 def _type_of(parameter: Parameter) -> Any:
