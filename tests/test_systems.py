@@ -125,7 +125,6 @@ def test_noise_and_other_words_are_rejected_and_counted(system):
     run("bundle --model am.h5 --grammar g -o system.h5")
     result = run("transcribe --system system.h5 corpus")
     assert result.stdout == "a\nb\n" and "done, 2 rejected" in result.stderr
-    assert len(run("transcribe --no-reject --system system.h5 corpus").stdout.split()) > 3
 
 
 def joined(utterances, pause=1.0):

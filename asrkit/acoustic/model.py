@@ -10,6 +10,7 @@ from asrkit.acoustic.emissions import Scorer, log_likelihoods, pack
 from asrkit.acoustic.mixtures import Mixtures
 from asrkit.acoustic.projection import Projection
 from asrkit.acoustic.transforms import Transform
+from asrkit.acoustic.verifier import Verifier
 from asrkit.arrays import Array, fingerprint, spliced
 from asrkit.errors import AsrkitError
 from asrkit.frontend.perceptron import Perceptron
@@ -117,6 +118,7 @@ class Model:
     likelihoods: Array | None = None  # (passes, 2): Gaussians, and log-likelihood per frame
     projection: Projection | None = None  # of an encoder's frames; it doubles their rate
     guesser: Guesser | None = None  # of pronunciations, in place of a dictionary
+    verifier: Verifier | None = None  # for rejection and confidences
 
     def __repr__(self) -> str:
         return f"Model({len(self.units)} units, {len(self.vocabulary)} words)"

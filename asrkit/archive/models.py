@@ -12,6 +12,7 @@ from asrkit.acoustic.mixtures import Mixtures
 from asrkit.acoustic.model import Decoding, Model, StateNetwork, Unit
 from asrkit.acoustic.projection import Projection
 from asrkit.acoustic.transforms import Transform
+from asrkit.acoustic.verifier import Calibration, Verifier
 from asrkit.archive.container import TEXT
 from asrkit.archive.trained import (
     Part,
@@ -60,6 +61,11 @@ def write(root: h5py.Group, model: Model) -> None:
     transforms = root.create_group("transforms")
     for i, transform in enumerate(model.transforms):
         transforms.create_group(str(i)).update(transform._asdict())
+    if verifier := model.verifier:
+        root["verifier/centre"] = verifier.centre
+        tasks = root.create_group("verifier/calibrations")
+        for task, calibration in verifier.calibrations.items():
+            tasks.create_group(task).update(vars(calibration))
 
 
 def read(root: h5py.Group) -> Model:
@@ -90,8 +96,14 @@ def read(root: h5py.Group) -> Model:
         network=network,
         projection=Projection(root["projection"][()]) if "projection" in root else None,
         guesser=Guesser.from_arrays(read_arrays(root["guesser"])) if "guesser" in root else None,
+        verifier=_verifier(root["verifier"]) if "verifier" in root else None,
         **{name: root[name][()] for name in _OPTIONAL if name in root},
     )
+
+
+def _verifier(group: h5py.Group) -> Verifier:
+    tasks = group["calibrations"].items()
+    return Verifier(group["centre"][()], {x: Calibration(**read_arrays(y)) for x, y in tasks})
 
 
 def describe(model: Model) -> dict[str, Any]:

@@ -10,6 +10,28 @@ from asrkit.frontend.prior import Prior
 from asrkit.frontend.spectrum import Spectrum
 from asrkit.fusion.automaton import WEIGHTS
 from asrkit.pictures.figures import label_in_hertz, panels
+from asrkit.search.rejection import NO_WORDS
+
+_STRICTNESSES = (-2, -1, 0, 1, 2)
+
+
+def rejection_curves(systems: dict[str, tuple[Array, Array, float]]) -> Figure:
+    """Misses against false accepts, from the scores of commands and others, and the threshold."""
+    figure, (ax,) = panels(1)
+    for name, (commands, others, threshold) in systems.items():
+        scores = np.unique(np.concatenate([commands, others, [np.inf]]))
+        thresholds = np.append(scores[scores > NO_WORDS], threshold + np.array(_STRICTNESSES))
+        accepted = 100 - 100 * np.sort(others).searchsorted(thresholds) / len(others)
+        missed = 100 * np.sort(commands).searchsorted(thresholds) / len(commands)
+        marked = len(_STRICTNESSES)
+        (line,) = ax.plot(accepted[:-marked], missed[:-marked], label=f" {name}")
+        ax.scatter(accepted[-marked:], missed[-marked:], s=16, color=line.get_color())
+        for step, x, y in zip(_STRICTNESSES, accepted[-marked:], missed[-marked:], strict=True):
+            ax.annotate(f"{step:+d}", (x, y), (4, 4), textcoords="offset points", size=8)
+    ax.set(xlabel="other sounds accepted, %", ylabel="commands rejected, %")
+    ax.set_title("rejection, with changes of --strictness marked")
+    ax.legend()
+    return figure
 
 
 def likelihood_curve(likelihoods: Array) -> Figure:

@@ -1,16 +1,20 @@
 """Where `score` finds hypotheses and their references: in archives, or in text files."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+
 from asrkit.archive.container import Provenance
 from asrkit.archive.frontend import FrontEnd
 from asrkit.archive.reader import Archive
+from asrkit.arrays import Array
 from asrkit.errors import AsrkitError, some_of
 from asrkit.messages import counted
 from asrkit.pipeline.run import Run
+from asrkit.search.rejection import NO_WORDS
 from asrkit.utterance import USABLE, Utterance
 
 _BATCH_SECONDS = 3600.0  # words take little room
@@ -46,6 +50,32 @@ def archived_hypotheses(run: Run, archive: Archive) -> Hypotheses:
 
     phones, rejects = stream.content == "phone", "command_score" in archive.schema.measures
     return Hypotheses(archive.name, said(), archive.provenance, phones, stream.front_end, rejects)
+
+
+def command_scores(
+    archive: Archive, is_command: Callable[[str], bool]
+) -> tuple[Array, Array, float]:
+    """The scores of the commands and of the other utterances, and the least that was accepted."""
+    if "command_score" not in archive.schema.measures:
+        raise AsrkitError(
+            f"{archive.name} was decoded with no threshold. Use a system from `train` or a model "
+            "from `tune --reject`, without --no-reject."
+        )
+    scores: dict[bool, list[float]] = {True: [], False: []}
+    threshold = np.inf
+    for rows in archive.batches(_BATCH_SECONDS):
+        for utterance in archive.read(rows, ["words"]):
+            if utterance.has_text and not utterance.skipped:
+                score = utterance.measures.get("command_score", NO_WORDS)
+                scores[is_command(utterance.text)].append(score)
+                if len(utterance.streams.get("words", ())):
+                    threshold = min(threshold, score)
+    if not all(scores.values()):
+        raise AsrkitError(
+            f"{archive.name} must have both commands and other sounds. Give the others empty "
+            "transcripts, or name the commands with --grammar."
+        )
+    return np.array(scores[True]), np.array(scores[False]), threshold
 
 
 def listed_hypotheses(

@@ -5,7 +5,8 @@ The suffix of -o chooses PNG, SVG or PDF. What is drawn depends on IN:
   utterances  one's spectra, mask, features, words, phones and mouth; several
               archives of the same utterances go on one time axis
   hypotheses  in noise or rooms, without --utt: accuracy with 95 % intervals,
-              and the video's weight, by condition
+              and the video's weight, by condition; with --rejection, misses
+              against false accepts
   a model     its likelihood during training
   a policy    its weights, and the automaton's probabilities as it learned
   a prior     its means and correlations
@@ -19,6 +20,7 @@ Examples:
 import re
 from collections.abc import Sequence
 from itertools import takewhile
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -28,6 +30,7 @@ from asrkit.archive.reader import Archive
 from asrkit.archive.trained import read_trained
 from asrkit.errors import AsrkitError
 from asrkit.frontend.spectrum import Spectrum, log_mel
+from asrkit.language.grammar import read_grammar
 from asrkit.messages import inform
 from asrkit.pictures import curves
 from asrkit.pictures.conditions import condition_curves
@@ -35,11 +38,13 @@ from asrkit.pictures.figures import DOTS_PER_INCH, rendered, styled
 from asrkit.pictures.timeline import Mouth, timeline
 from asrkit.pipeline.operation import Reduction, as_function
 from asrkit.pipeline.run import Input, Run
-from asrkit.pipeline.settings import setting
-from asrkit.results.hypotheses import archived_hypotheses
+from asrkit.pipeline.settings import encoding_setting, setting
+from asrkit.results.hypotheses import archived_hypotheses, command_scores
 from asrkit.results.info import container_of
 from asrkit.results.score import Scores
 from asrkit.results.scoring import Scorer, names_setting, summarise
+from asrkit.stages.common.judging import command_test
+from asrkit.stages.common.searching import word_graph_part
 from asrkit.stages.common.spectra import SPECTRA, spectrum_for
 from asrkit.utterance import Utterance
 
@@ -79,6 +84,16 @@ class Plot(Reduction[Figure], command="plot"):
         shown="what the panels need",
     )
     dpi: int = setting(DOTS_PER_INCH, "Dots per inch, of a PNG and of spectra.", between=(30, 1200))
+    rejection: bool = setting(False, "Draw the commands missed against the other sounds accepted.")
+    grammar: Path | str | None = setting(
+        None, "With --rejection, the commands.", shown="every transcript that is not empty"
+    )
+    encoding: str = encoding_setting()
+
+    def check(self) -> None:
+        if self.grammar and not self.rejection:
+            raise AsrkitError("--grammar has no effect without --rejection. Add that.")
+        super().check()
 
     def result(self, run: Run, *inputs: Input | Scores) -> Figure:
         with styled():
@@ -94,7 +109,7 @@ class Plot(Reduction[Figure], command="plot"):
         return figure
 
     def _drawn(self, run: Run, files: list[Container]) -> Figure:
-        for file in files if self.utt or len(files) > 1 else ():
+        for file in files if self.utt or self.rejection or len(files) > 1 else ():
             check_kind(file.name, file.kind, "utterances")
         if files[0].kind != "utterances":
             figure = _trained(files[0])
@@ -102,13 +117,23 @@ class Plot(Reduction[Figure], command="plot"):
             archives = list(map(Archive, files))
             decoded = all("words" in archive.schema.streams for archive in archives)
             in_conditions = any(u.noise and u.has_text for u in archives[0].utterances())
-            if not self.utt and (self.measure or (decoded and in_conditions)):
+            if self.rejection:
+                figure = self._rejection(archives)
+            elif not self.utt and (self.measure or (decoded and in_conditions)):
                 figure = _curves(run, archives, self.name, self.measure or "accuracy")
             else:
                 figure = _utterance(archives, self.utt)
         if any(file.provenance.synthetic for file in files):
             figure.supxlabel("synthetic speech", x=0.99, ha="right", size=8, color="grey")
         return figure
+
+    def _rejection(self, archives: list[Archive]) -> Figure:
+        graph = read_grammar(Path(self.grammar), self.encoding) if self.grammar else None
+        is_command = command_test(word_graph_part(graph, "") if graph else None)
+        names = [*self.name, *(archive.name for archive in archives[len(self.name) :])]
+        return curves.rejection_curves(
+            {x: command_scores(y, is_command) for x, y in zip(names, archives, strict=False)}
+        )
 
     def write(self, run: Run, *inputs: Input) -> None:
         kind = run.output.suffix[1:].lower() if run.output else "png"

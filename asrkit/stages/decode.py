@@ -20,6 +20,7 @@ from asrkit.pipeline.settings import setting
 from asrkit.pipeline.stage import Step, Transform, each
 from asrkit.search.recognition import Decoder
 from asrkit.stages.common.adapting import Adaptations
+from asrkit.stages.common.judging import check_strictness
 from asrkit.stages.common.recogniser import Recogniser
 from asrkit.stages.common.searching import (
     DecodingSettings,
@@ -47,14 +48,20 @@ class Decode(Transform, DecodingSettings, command="decode"):
         return self._loaded[0]
 
     @property
-    def _language(self) -> Trained[WordGraph] | None:
+    def word_graph(self) -> Trained[WordGraph] | None:
+        """The grammar or n-grams, if there are any."""
         return self._loaded[1]
+
+    @property
+    def task(self) -> str:
+        """What is searched: "words" (a loop or a grammar), "ngram" or "phones"."""
+        return self._decoder.task
 
     @cached_property
     def _decoder(self) -> Decoder:
         return make_decoder(
             self.trained,
-            self._language.content if self._language else None,
+            self.word_graph.content if self.word_graph else None,
             phones=self.phones,
             penalty=self.word_penalty,
             lm_weight=self.lm_weight,
@@ -66,7 +73,11 @@ class Decode(Transform, DecodingSettings, command="decode"):
         """What is done to each utterance, once the features have been checked."""
         decoder = self._decoder
         features = features_for(upstream, self.trained, allow_mismatch=self.allow_mismatch)
-        return Recogniser(decoder, features, self.nbest, self.adapt, self.reject)
+        recognise = Recogniser(
+            decoder, features, self.nbest, self.adapt, self.reject, self.strictness
+        )
+        check_strictness(self.strictness, recognise.judge)
+        return recognise
 
     def prepared(self, run: Run, upstream: Flow) -> Flow:
         """Adapting to a speaker takes their utterances from wherever they lie."""
@@ -81,19 +92,19 @@ class Decode(Transform, DecodingSettings, command="decode"):
             recognise(utterance, adaptations.of(utterance) if adaptations else None)
 
         inputs = {"model": self.trained.provenance}
-        if self._language and self._language.content.is_ngram:
-            inputs["lm"] = self._language.provenance
+        if self.word_graph and self.word_graph.content.is_ngram:
+            inputs["lm"] = self.word_graph.provenance
         of_phones = self.phones or self.trained.content.lexicon.of_phones
         return Step(
             each(decode),
             ["features"],
             hypothesis_streams(recognise.features, "phone" if of_phones else "word"),
             spends=["features", "level", "mfcc"],
-            measures=[] if recognise.threshold is None else ["command_score"],
+            measures=["confidence", *([] if recognise.threshold is None else ["command_score"])],
             inputs=inputs,
         )
 
     def packed(self) -> Self:
         return replace(
-            super().packed(), model=self.trained, grammar=self._language, lm=None, lexicon=None
+            super().packed(), model=self.trained, grammar=self.word_graph, lm=None, lexicon=None
         )

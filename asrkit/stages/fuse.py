@@ -24,6 +24,8 @@ from asrkit.pipeline.operation import Operation
 from asrkit.pipeline.run import Run
 from asrkit.pipeline.settings import setting
 from asrkit.pipeline.stage import Step, Transform, each
+from asrkit.stages.common.judging import Judge, check_strictness
+from asrkit.stages.common.searching import reject_setting, strictness_setting
 from asrkit.stages.common.tables import hypothesis_streams
 from asrkit.stages.common.two_streams import StreamSettings, TwoStreams
 from asrkit.utterance import Utterance
@@ -53,13 +55,15 @@ class FusedRecogniser:
     streams: TwoStreams
     policy: Policy | None
     weight: float
+    judges: list[Judge]  # of the audio and the video
 
     def adaptation(self, utterances: Iterable[Array]) -> None:
         """Fusion does not adapt."""
 
     def __call__(self, utterance: Utterance, adaptation: Array | None = None) -> None:
         """Add the words, the list and the weight used, unless neither stream is of use."""
-        self.streams.fuser(utterance, self.streams.seen(utterance), self.policy, self.weight)
+        seen = self.streams.seen(utterance)
+        self.streams.fuser(utterance, seen, self.policy, self.weight, self.judges)
         if "fusion_snr" in utterance.measures or utterance.status.reason:
             return
         if "words" not in utterance.streams:
@@ -73,6 +77,8 @@ class FusedRecogniser:
 class Fuse(Transform, WeightSettings, StreamSettings, command="fuse"):
     """Recognise words from audio features and the lips together."""
 
+    reject: bool = reject_setting()
+    strictness: float = strictness_setting()
     timing: bool = setting(False, "Record each utterance's processor time, in ms.")
 
     @cached_property
@@ -86,8 +92,12 @@ class Fuse(Transform, WeightSettings, StreamSettings, command="fuse"):
             front_end = streams.features.front_end
             check_policy(trained, front_end, streams.models, allow=self.allow_mismatch)
             policy, streams.inputs["policy"] = trained.content.policy, trained.provenance
+        judges = [
+            Judge(x, streams.fuser.task, self.reject, self.strictness) for x in streams.models
+        ]
+        check_strictness(self.strictness, *judges)
         return FusedRecogniser(
-            streams, policy, _EQUAL_WEIGHT if self.weight is None else self.weight
+            streams, policy, _EQUAL_WEIGHT if self.weight is None else self.weight, judges
         )
 
     def step(self, run: Run, upstream: Flow) -> Step:
@@ -98,7 +108,9 @@ class Fuse(Transform, WeightSettings, StreamSettings, command="fuse"):
             recognise(utterance)
             utterance.measures["fusion_ms"] = 1000 * (time.thread_time() - started)
 
-        measures = ["video_weight", *(f"fusion_{name}" for name in Cues._fields)]
+        measures = ["confidence", "video_weight", *(f"fusion_{name}" for name in Cues._fields)]
+        if any(judge.threshold is not None for judge in recognise.judges):
+            measures.append("command_score")
         return Step(
             each(fuse),
             (),  # the lips may serve where the audio is missing

@@ -93,4 +93,4 @@ def _version_1(container: Container, parts: dict[str, Trained[Any]]) -> Pipeline
         return front | Decode(word_penalty=settings.pop("penalty"), **settings)
     if "policy" in parts:
         settings |= {"policy": parts["policy"], "weight": None}
-    return front | Fuse(video_model=parts["video_model"], **settings)
+    return front | Fuse(video_model=parts["video_model"], **settings | {"reject": False})

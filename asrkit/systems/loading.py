@@ -49,8 +49,6 @@ def split(pipeline: Pipeline) -> tuple[Pipeline, Decode | Fuse]:
 
 def with_settings(last: Decode | Fuse, settings: dict[str, Any]) -> Decode | Fuse:
     """A system's last stage with other settings. A grammar or n-grams replace its own."""
-    if isinstance(last, Fuse):
-        settings = {name: value for name, value in settings.items() if name != "reject"}
     if foreign := settings.keys() - last.parameters().keys():
         raise AsrkitError(
             f"--{min(foreign).replace('_', '-')} has no effect on this system. Leave it out."

@@ -61,6 +61,7 @@ class System:
         lexicon: Path | str | None = None,
         encoding: str = "utf-8",
         reject: bool = True,
+        strictness: float | None = None,
         split_over: float = MAX_PIECE,
         min_pause: float = MIN_PAUSE,
     ) -> None:
@@ -77,6 +78,8 @@ class System:
             last = with_settings(last, changes | {"encoding": encoding})
         if not reject:
             last = with_settings(last, {"reject": False})
+        if strictness is not None:
+            last = with_settings(last, {"strictness": strictness})
         self.pipeline = packed(front | last)
         front, last = split(self.pipeline)
         inputs = {name: part.provenance for name, part in parts_of(self.pipeline).items()}

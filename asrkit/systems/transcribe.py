@@ -27,7 +27,7 @@ from asrkit.pipeline.operation import Operation
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import REQUIRED, encoding_setting, setting, skip_bad_setting
 from asrkit.stages.common.new_words import lexicon_setting
-from asrkit.stages.common.searching import reject_setting
+from asrkit.stages.common.searching import reject_setting, strictness_setting
 from asrkit.stages.import_ import channel_setting
 from asrkit.systems.loading import system_setting
 from asrkit.systems.system import Piece, System, Word, is_rejected
@@ -68,6 +68,7 @@ class Transcribe(Operation, command="transcribe"):
     min_pause: float = setting(MIN_PAUSE, "The shortest to cut at, in seconds.", between=(0.1, 60))
     channel: int | None = channel_setting()
     reject: bool = reject_setting()
+    strictness: float | None = strictness_setting(None)
     skip_bad: bool = skip_bad_setting()
 
     def write(self, run: Run, *inputs: Input) -> None:
@@ -85,6 +86,7 @@ class Transcribe(Operation, command="transcribe"):
             lexicon=self.lexicon,
             encoding=self.encoding,
             reject=self.reject,
+            strictness=self.strictness,
             split_over=self.split_over,
             min_pause=self.min_pause,
         )

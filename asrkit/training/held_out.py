@@ -10,7 +10,9 @@ from asrkit.frontend.mixing import seeded
 from asrkit.messages import counted
 from asrkit.pipeline.run import Run
 from asrkit.stages.add_noise import AddNoise
+from asrkit.stages.common.judging import command_test
 from asrkit.stages.subset import selection
+from asrkit.systems.loading import split
 from asrkit.systems.system import System
 from asrkit.utterance import Utterance
 
@@ -24,6 +26,7 @@ class HeldOut(NamedTuple):
 
     sources: frozenset[str]
     description: str
+    new_voices: bool = False
 
 
 def choose_held_out(speech: Archive, seed: int) -> HeldOut:
@@ -47,9 +50,20 @@ def choose_held_out(speech: Archive, seed: int) -> HeldOut:
             total += seconds[names[number]]
     sources = frozenset(u.source for u in listed if group(u) in chosen)
     if by_speaker:
-        return HeldOut(sources, counted(len(chosen), "speaker"))
+        return HeldOut(sources, counted(len(chosen), "speaker"), new_voices=True)
     return HeldOut(
         sources, f"{counted(len(chosen), 'recording')} of voices that training hears too"
+    )
+
+
+def development(dev: Archive, speech: Archive) -> HeldOut:
+    """All of a development set, whose voices are taken to be new unless their names say not."""
+    listed = [u for u in dev.utterances() if u.has_text and not u.skipped]
+    heard = {u.speaker.casefold() for u in speech.utterances() if u.speaker}
+    return HeldOut(
+        frozenset(u.source for u in listed),
+        counted(len(listed), "development recording"),
+        heard.isdisjoint(u.speaker.casefold() for u in listed),
     )
 
 
@@ -57,7 +71,8 @@ def try_on_held_out(
     run: Run, system: System, speech: Archive, held_out: HeldOut, noises: tuple[str, ...]
 ) -> str:
     """A sentence on the errors that it makes there, each recording alone, clean and in noise."""
-    chosen = selection(speech, lambda utterance: utterance.source in held_out.sources)
+    is_command = command_test(split(system.pipeline)[1].word_graph)
+    chosen = selection(speech, lambda u: u.source in held_out.sources and is_command(u.text))
     mixing = AddNoise(["clean", _SNR], noises[:1] or ("pink",), skip_bad=True)
     flow = (mixing | System(system.pipeline, reject=False).pipeline).flow(run, chosen)
     tally, tokens = Tally(), Tokenizer("phone" if speech.schema.phone_labels else None)

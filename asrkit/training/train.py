@@ -35,8 +35,10 @@ from asrkit.stages.import_ import CorpusSettings, Import, is_archive
 from asrkit.stages.subset import selection
 from asrkit.systems.system import System
 from asrkit.text import word_key, words_of
+from asrkit.training.calibrating import calibrated
+from asrkit.training.examples import other_speech_files
 from asrkit.training.fitting import fitted
-from asrkit.training.held_out import choose_held_out, try_on_held_out
+from asrkit.training.held_out import HeldOut, choose_held_out, development, try_on_held_out
 from asrkit.training.recipes import EncoderRecipe, Material, MfccRecipe, Recipe
 from asrkit.training.train_hmm import TrainHmm
 from asrkit.training.train_lm import TrainLm
@@ -58,6 +60,16 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
     room: tuple[str, ...] = setting(
         (), "Measured impulse responses to use, besides simulated rooms.", metavar="FILE|FOLDER"
     )
+    dev: Data | None = setting(
+        None,
+        "Other speakers' recordings, laid out like SOURCE, to try the system and set its rejection "
+        "threshold on. Those with an empty transcript, or one outside the grammar, are no command.",
+        shown="a part of SOURCE that is held out",
+        metavar="SOURCE",
+    )
+    other_speech: tuple[str, ...] = setting(
+        (), "Speech that must be rejected, besides what comes with asrkit.", metavar="FILE|FOLDER"
+    )
     features: str = setting(
         "encoder",
         "encoder is a pretrained Whisper encoder, downloaded once. mfcc needs no download, but "
@@ -77,13 +89,15 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
 
     def files(self) -> Iterator[Path]:
         yield from super().files()
-        yield from map(Path, (*self.noise, *self.room, self.encoder))
+        yield from map(Path, (*self.noise, *self.room, *self.other_speech, self.encoder))
 
     def reads_pipe(self, inputs: tuple[Input, ...]) -> bool:
         return str(self.source) == _PIPE
 
     def result(self, run: Run, *inputs: Input) -> System:
-        speech = self._speech(run)
+        other_speech = other_speech_files(self.other_speech)
+        speech = self._speech(run, self.source)
+        dev = None if self.dev is None else self._speech(run, self.dev)
         lexicon = lexicon_of(self.lexicon, self.encoding)
         trainer = TrainHmm(lexicon, graphemes=self._needs_letters(speech), skip_bad=self.skip_bad)
         if lexicon is not None:  # so that its guesses are made, and listed, once
@@ -95,7 +109,7 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
             may_download=self.features == "encoder" and self.encoder == DEFAULT_ENCODER,
         )
         commands = None if self.grammar or self.lm else _commands(speech)
-        held_out = choose_held_out(speech, self.seed)
+        held_out = choose_held_out(speech, self.seed) if dev is None else HeldOut(frozenset(), "")
         material = Material(speech, held_out.sources, self.noise, self.room, self.seed)
         recipe: Recipe
         if self.features == "mfcc":
@@ -110,6 +124,7 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
             return System(recipe.front | decode)
 
         verdict = "there is too little speech to hold any out, so the system is untried"
+        trial = None
         if held_out.sources:
             inform(f"training without {held_out.description}, to try the system on")
             kept = selection(speech, lambda utterance: utterance.source not in held_out.sources)
@@ -117,7 +132,22 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
             verdict = try_on_held_out(run, trial, speech, held_out, self.noise)
         inform("training on all the speech")
         final = system(recipe.model(with_held_out=True), speech)
+        if dev is not None:
+            held_out = development(dev, speech)
+            verdict = try_on_held_out(run, final, dev, held_out, self.noise)
+        final = calibrated(
+            run,
+            final,
+            trial or final,
+            speech if dev is None else dev,
+            held_out,
+            noises=self.noise,
+            other_speech=other_speech,
+            seed=self.seed,
+        )
         parts = final.provenance
+        if dev is not None:
+            parts = run.learned(parts, dev)
         final.provenance = replace(
             self.after(speech.provenance, system=parts).with_files(run.made_from), noise_files={}
         )
@@ -131,9 +161,9 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
         self.result(run).save(run.output)
         inform(f"wrote {run.output or 'a system'}")
 
-    def _speech(self, run: Run) -> Archive:
+    def _speech(self, run: Run, given: Data) -> Archive:
         layout = {x: y for x, y in self.changed().items() if x in CorpusSettings.parameters()}
-        source = None if str(self.source) == _PIPE else self.source
+        source = None if str(given) == _PIPE else given
         if isinstance(source, Path) and not is_archive(source):
             importing = Import(source, **layout, skip_bad=self.skip_bad)
             importing.start(run)

@@ -1,48 +1,51 @@
-"""Set a model's word penalty, language-model weight and rejection threshold.
+"""Set a model's or a system's word penalty, language-model weight and rejection threshold.
 
-IN holds the features of transcribed development speech, which the model was not trained on and
-will not be tested on. Give --grammar or --lm as you will to `decode`.
+IN holds transcribed development speech, which the model was not trained on and will not be tested
+on: its features for --model, and its audio for --system. Give --grammar or --lm as you will to
+`decode`. An utterance with an empty transcript, or one outside the grammar, is to be rejected.
 
 Example:
   asrkit tune dev.mfcc.h5 --model am.h5 --lm lm.arpa -o tuned.h5
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from asrkit.acoustic.model import Model
-from asrkit.archive.models import load_model
+from asrkit.archive.reader import Archive
 from asrkit.archive.trained import Part, Trained
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
 from asrkit.evaluation.edits import word_errors
 from asrkit.messages import inform, warn
 from asrkit.pipeline.flow import Flow
-from asrkit.pipeline.operation import as_function
+from asrkit.pipeline.operation import Reduction, as_function
 from asrkit.pipeline.run import Input, Run
-from asrkit.pipeline.settings import setting
+from asrkit.pipeline.settings import setting, skip_bad_setting
 from asrkit.search.rejection import NO_WORDS
 from asrkit.search.tuning import Grid
 from asrkit.stages.common.adapting import Adaptations
-from asrkit.stages.common.recogniser import Recogniser
-from asrkit.stages.common.searching import (
-    LanguageSettings,
-    features_for,
-    make_decoder,
-    model_setting,
-)
+from asrkit.stages.common.judging import command_test
+from asrkit.stages.common.searching import LanguageSettings
 from asrkit.stages.common.transcripts import Transcripts
+from asrkit.stages.decode import Decode
+from asrkit.systems.loading import load_system, packed, split, system_setting, with_settings
+from asrkit.systems.system import System
 from asrkit.text import phone_word
-from asrkit.training.trainer import Trainer
 from asrkit.utterance import Utterance
 
+_Adapter = Callable[[Utterance], Array | None]
+_JUST_OVER = 1e-3
 
-class Tune(Trainer[Model], LanguageSettings, command="tune"):
-    """Give a model the word penalty and language-model weight that suit some development speech."""
 
-    model: Part[Model] = model_setting()
+class Tune(Reduction[Trained[Model] | System], LanguageSettings, command="tune"):
+    """Give a model or a system the settings that suit some development speech."""
+
+    model: Part[Model] | None = setting(None, "A model from `train-hmm`.")
     reject: float | None = setting(
         None,
         "Also set the threshold under which `decode` gives no words, so that this share of the "
@@ -50,28 +53,73 @@ class Tune(Trainer[Model], LanguageSettings, command="tune"):
         between=(0, 99.99),
         metavar="PERCENT",
     )
+    false_accepts: float | None = setting(
+        None,
+        "Or set it so that at most this share of the other utterances gets words.",
+        between=(0, 99.99),
+        metavar="PERCENT",
+    )
+    system: Path | str | None = system_setting(None)
+    skip_bad: bool = skip_bad_setting()
 
-    def result(self, run: Run, *inputs: Input) -> Trained[Model]:
-        trained, language = self.language(load_model(self.model))
-        model = trained.content
-        graph = language.content if language else None
-        decoder = make_decoder(trained, graph)
-        grid, transcripts = Grid(decoder), Transcripts(model.lexicon, "", "")
-        spelled = phone_word if transcripts.are_phones else str
+    def check(self) -> None:
+        if (self.model is None) == (self.system is None):
+            raise AsrkitError("there must be one thing to tune. Give --model or --system.")
+        if self.reject is not None and self.false_accepts is not None:
+            raise AsrkitError("one threshold sets both rates. Give --reject or --false-accepts.")
+        super().check()
+
+    def write(self, run: Run, *inputs: Input) -> None:
+        tuned = self.result(run, *inputs)
+        tuned.save(run.output)
+        run.finish(tuned.provenance)
+
+    def result(self, run: Run, *inputs: Input) -> Trained[Model] | System:
         archive = run.archive(*inputs)
-        features = features_for(
-            flow := Flow.of(archive), trained, allow_mismatch=self.allow_mismatch
+        language = {x: y for x, y in self.changed().items() if x in LanguageSettings.parameters()}
+        if self.model is not None:
+            return self._tuned(run, Decode(self.model, **language), archive)
+        assert self.system
+        pipeline, provenance = load_system(self.system)
+        run.protect_sources(provenance)
+        front, last = split(pipeline)
+        own = {"word_penalty": None, "lm_weight": None, "reject": True, "strictness": 0.0}
+        if not isinstance(last, Decode):
+            raise AsrkitError(f"{self.system} fuses. Tune its models, and bundle them again.")
+        archive.require("audio")
+        front, last = split(packed(front | with_settings(last, own | language)))
+        assert isinstance(last, Decode)
+        tuned = self._tuned(run, last, run.archive(front.flow(run, archive)))
+        system = System(front | replace(last, model=tuned))
+        system.provenance = run.learned(
+            self.after(provenance, development=archive.provenance), archive
         )
+        return system
+
+    def _tuned(self, run: Run, last: Decode, archive: Archive) -> Trained[Model]:
+        trained, flow = last.trained, Flow.of(archive)
+        model, recognise = trained.content, last.recogniser(run, flow)
+        grid, transcripts = Grid(recognise.decoder), Transcripts(model.lexicon, "", "")
+        spelled = phone_word if transcripts.are_phones else str
         if any(u.recording in trained.provenance.trained_on for u in archive.utterances()):
             warn(
                 f"{trained.name} has seen some of {archive.name}, so the settings may not "
                 "carry over"
             )
-        adaptations = Adaptations(archive, Recogniser(decoder, features), run.workers)
+        adapt: _Adapter = (  # a system meets each recording alone
+            (lambda utterance: recognise.adaptation([utterance.streams["features"]]))
+            if self.system
+            else Adaptations(archive, recognise, run.workers).of
+        )
+        is_command = command_test(last.word_graph)
+        sets_threshold = self.reject is not None or self.false_accepts is not None
+        rejects = sets_threshold or recognise.threshold is not None
 
         def errors_of(utterance: Utterance) -> Array:
             reference = transcripts.said(utterance)
-            sentences = grid.decode(utterance.streams["features"], adaptations.of(utterance))
+            if rejects and not is_command(utterance.text):
+                return np.zeros(grid.shape)  # it is for the threshold to deal with
+            sentences = grid.decode(utterance.streams["features"], adapt(utterance))
             wrong = [word_errors(reference, list(map(spelled, s))) for s in sentences]
             return np.reshape(wrong, grid.shape)
 
@@ -79,38 +127,52 @@ class Tune(Trainer[Model], LanguageSettings, command="tune"):
             total = sum((errors for batch in found for errors in batch), np.zeros(grid.shape))
         run.counts.require_some()
         penalty, weight, before, after = grid.best(total)
-        decoding = model.decoding.tuned(decoder.task, penalty, weight)
+        decoding = model.decoding.tuned(last.task, penalty, weight)
         inform(
             f"word penalty {penalty:g} and LM weight {weight:g} give {after} errors "
             f"({before} before)"
         )
-        if self.reject is not None:
+        if sets_threshold:
             accepting = replace(model, decoding=replace(decoding, rejection_threshold=-math.inf))
-            recognise = Recogniser(
-                make_decoder(replace(trained, content=accepting), graph), features
-            )
-            threshold = self._threshold(run, flow, recognise, adaptations)
+            scoring = replace(last.packed(), model=replace(trained, content=accepting))
+            threshold = self._threshold(run, flow, scoring, adapt)
             decoding = replace(decoding, rejection_threshold=threshold)
-            inform(f"scores below {threshold:.2f} will be rejected")
         provenance = self.after(trained.provenance, development=archive.provenance)
         tuned = replace(model, decoding=decoding)
         return replace(trained, content=tuned, provenance=run.learned(provenance, archive))
 
-    def _threshold(
-        self, run: Run, flow: Flow, recognise: Recogniser, adaptations: Adaptations
-    ) -> float:
-        """The score that so many per cent of the utterances with a transcript fall under."""
+    def _threshold(self, run: Run, flow: Flow, last: Decode, adapt: _Adapter) -> float:
+        """The score that gives the wanted share of misses, or of false accepts."""
+        recognise, is_command = last.recogniser(run, flow), command_test(last.word_graph)
+        if recognise.threshold is None:
+            raise AsrkitError("only a grammar's sentences can be rejected here. Give --grammar.")
 
-        def score_of(utterance: Utterance) -> float:
-            if utterance.text:
-                recognise(utterance, adaptations.of(utterance))
-            return utterance.measures.get("command_score", NO_WORDS)
+        def score_of(utterance: Utterance) -> tuple[bool, float] | None:
+            recognise(utterance, adapt(utterance))
+            score = utterance.measures.get("command_score", NO_WORDS)
+            return (is_command(utterance.text), score) if utterance.has_text else None
 
         with run.gather(flow, ["features"], score_of, skip_bad=self.skip_bad) as found:
-            scores = [score for batch in found for score in batch if score > NO_WORDS]
-        if not scores:
+            scores = [pair for batch in found for pair in batch]
+        commands = np.array([score for wanted, score in scores if wanted and score > NO_WORDS])
+        others = np.sort([score for wanted, score in scores if not wanted])[::-1]
+        if not len(commands):
             raise AsrkitError(f"no command was recognised in {flow.name}. Give one that has some.")
-        return float(np.percentile(scores, self.reject or 0))
+        if self.false_accepts is None:
+            threshold = float(np.percentile(commands, self.reject or 0))
+        elif len(others):
+            highest_rejected = others[int(self.false_accepts * len(others) / 100)]
+            threshold = float(max(highest_rejected + _JUST_OVER, commands.min()))
+        else:
+            raise AsrkitError(
+                f"{flow.name} has only commands, so it shows no false accepts. Add recordings "
+                "with empty transcripts, or with words outside the grammar."
+            )
+        shown = f"{np.sum(commands < threshold)} of {len(commands)} commands"
+        if len(others):
+            shown += f", and {np.sum(others < threshold)} of {len(others)} other utterances"
+        inform(f"scores below {threshold:.2f} will be rejected: here {shown}")
+        return threshold
 
 
 tune = as_function("tune", Tune)

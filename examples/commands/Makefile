@@ -14,6 +14,8 @@ $(LANGUAGES):
 	  { echo "$(CORPORA)/commands/$@/train is missing; see docs/recipes.md" >&2; false; }
 	@$(MAKE) --no-print-directory -f $(recipe) COMMANDS=$(CORPORA)/commands/$@ WORK=$(WORK)/$@ \
 	  $(WORK)/$@/results.txt $(WORK)/$@/results.json
+
+include $(dir $(recipe))rejection.mk
 else
 # One language. SET=dev scores the development speakers.
 SET ?= test

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from asrkit.acoustic.model import MAX_FEATURE
-from asrkit.archive.schema import Stream
+from asrkit.archive.schema import WORDS, Stream
 from asrkit.arrays import Array
+from asrkit.frontend.steadiness import STEADY
 from asrkit.search.recognition import Decoder
-from asrkit.search.rejection import command_score
+from asrkit.stages.common.judging import NOTHING, Judge, record
 from asrkit.stages.common.tables import sentence_table, word_table
 from asrkit.utterance import Utterance
 
@@ -25,6 +26,7 @@ class Recogniser:
     nbest: int = 1
     adapt: int | None = None
     reject: bool = True
+    strictness: float = 0.0
 
     @property
     def passes(self) -> int:
@@ -32,10 +34,14 @@ class Recogniser:
         return self.decoder.model.decoding.adaptation_passes if self.adapt is None else self.adapt
 
     @property
+    def judge(self) -> Judge:
+        """What rejects, and gives confidences."""
+        return Judge(self.decoder.model, self.decoder.task, self.reject, self.strictness)
+
+    @property
     def threshold(self) -> float | None:
         """The least `command_score` that is accepted; None if nothing is rejected."""
-        applies = self.reject and self.decoder.task != "phones"
-        return self.decoder.model.decoding.rejection_threshold if applies else None
+        return self.judge.threshold
 
     def adaptation(self, utterances: Iterable[Array]) -> Array | None:
         """The map for one speaker in one condition, from the first of their features."""
@@ -48,17 +54,22 @@ class Recogniser:
         return self.decoder.adapt(sample, self.passes) if sample else None
 
     def __call__(self, utterance: Utterance, adaptation: Array | None) -> None:
-        """Add the words and the N-best list, unless it is too short for any sentence."""
+        """Add the words, the N-best list and the measures, unless it is too short for any."""
         frames = utterance.streams["features"]
+        if (
+            utterance.measures.get(STEADY)
+            and self.features.front_end.analysis.get("kind") != "lips"
+        ):
+            record(utterance, np.zeros(0, WORDS), NOTHING, self.threshold)
+            utterance.streams["nbest"] = sentence_table({})
+            return
         if not (path := self.decoder.decode(frames, adaptation)):
             utterance.remark("it is too short for any sentence, and counts as errors")
             return
-        words = word_table(path, self.features, path.confidences())
+        verdict = self.judge(path, frames, adaptation)
+        words = word_table(path, self.features, verdict.words)
         best = {tuple(words["label"]): path.score}
         if self.nbest > 1:  # the path's own sentence stays first, should another tie with it
             best |= self.decoder.trellis(frames, None, adaptation).best(self.nbest)
-        if self.threshold is not None:
-            score = utterance.measures["command_score"] = command_score(path, frames, adaptation)
-            words = words if score >= self.threshold else words[:0]
-        utterance.streams["words"] = words
+        record(utterance, words, verdict, self.threshold)
         utterance.streams["nbest"] = sentence_table(best)[: self.nbest]

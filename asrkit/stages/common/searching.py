@@ -34,6 +34,16 @@ def reject_setting() -> Any:
     return setting(True, "Give no words for sound that matches no command, if the model can tell.")
 
 
+def strictness_setting(default: float | None = 0.0) -> Any:
+    """How misses are traded for false alarms."""
+    return setting(
+        default,
+        "Add this to the rejection threshold: 1 gives fewer false alarms, and -1 fewer misses.",
+        between=(-1000, 1000),
+        shown="0" if default is not None else "the system's",
+    )
+
+
 class LanguageSettings(Operation):
     """What may be said."""
 
@@ -125,6 +135,7 @@ class DecodingSettings(LanguageSettings):
         shown="2 for a model trained with --sat, else 0",
     )
     reject: bool = reject_setting()
+    strictness: float = strictness_setting()
 
     def check(self) -> None:
         if self.phones and (self.grammar or self.lm):

@@ -1,0 +1,42 @@
+"""What a model has learned for judging its own answers."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from asrkit.arrays import Array
+
+_LEAST_PROBABILITY = 1e-4
+
+
+def logit(probability: Array | float) -> Array:
+    """The log odds, kept finite."""
+    held = np.clip(probability, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    return np.asarray(np.log(held / (1 - held)))
+
+
+def logistic(weights: Array, cues: Array) -> Array:
+    """Probabilities from cues, (..., n), and weights, (n + 1,), whose last is the bias."""
+    return np.asarray(0.5 + 0.5 * np.tanh((cues @ weights[:-1] + weights[-1]) / 2))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Two logistic regressions, from evidence to the probability of being right."""
+
+    word: Array  # weights of a word's cues
+    sentence: Array  # (2,): of the log odds that all its words are right, were they independent
+
+    def __call__(self, cues: Array) -> tuple[Array, float]:
+        """Each word's probability and the sentence's, from cues of shape (words, n)."""
+        words = logistic(self.word, cues)
+        whole = logistic(self.sentence, logit(words.prod())[None])
+        return words, float(min(whole, words.min()) if len(words) > 1 else words[0])
+
+
+@dataclass(frozen=True)
+class Verifier:
+    """The origin from which likeness to the states is measured, and what a likeness is worth."""
+
+    centre: Array  # (dims,): the mean observation of speech at large
+    calibrations: dict[str, Calibration] = field(default_factory=dict)  # by the decoder's task

@@ -1,0 +1,68 @@
+"""From a system's answers on speech that it was not trained on, its confidences and threshold."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from asrkit.acoustic.verifier import Calibration, logistic, logit
+from asrkit.arrays import Array
+from asrkit.search.evidence import Evidence
+
+_ACCEPTED = 6  # per cent of other speech, which the threshold lets through at most
+_WIDEST_GAP = 2.2  # points over that; words that only resemble a command end about here
+_MISSED, _MOST_MISSED = 8, 20  # per cent of the commands: what it may cost, and what it never does
+_LEAST_TRIALS, _AMPLE_TRIALS = 10, 100
+
+
+class Trial(NamedTuple):
+    """An answer with words, and which of them were right."""
+
+    evidence: Evidence
+    right: Array  # (words,)
+    is_right: bool  # the whole sentence
+
+
+def fit_calibration(groups: Sequence[tuple[float, Sequence[Trial]]]) -> Calibration:
+    """From kinds of trial, each with the share of all sound that it is expected to have in use."""
+    trials = [trial for _, group in groups for trial in group]
+    weights = np.array([share / len(group) for share, group in groups for _ in group])
+    cues = [trial.evidence.cues for trial in trials]
+    right = np.concatenate([trial.right for trial in trials])
+    word = _fit(np.concatenate(cues), right, weights.repeat([len(x) for x in cues]))
+    jointly = logit(np.array([[logistic(word, x).prod()] for x in cues]))
+    return Calibration(word, _fit(jointly, np.array([x.is_right for x in trials]), weights))
+
+
+def _fit(cues: Array, right: Array, weights: Array) -> Array:
+    """Logistic regression with Platt's targets, which leave doubt where nothing was wrong."""
+    from sklearn.linear_model import LogisticRegression
+
+    targets = np.where(right, 1 - 1 / (right.sum() + 2), 1 / ((~right).sum() + 2))
+    mean, scale = cues.mean(axis=0), cues.std(axis=0) + 1e-3
+    fitted = LogisticRegression().fit(
+        np.tile((cues - mean) / scale, (2, 1)),
+        np.repeat([1, 0], len(cues)),
+        np.concatenate([targets * weights, (1 - targets) * weights]) / weights.mean(),
+    )
+    slopes = fitted.coef_[0] / scale
+    return np.append(slopes, fitted.intercept_[0] - mean @ slopes)
+
+
+def choose_threshold(
+    commands: Sequence[float], others: Sequence[Sequence[float]], *, new_voices: bool
+) -> float:
+    """From the scores of commands, and the likenesses of each kind of other speech.
+
+    Pieces of other speech give the least threshold. Real words that resemble a command score
+    higher than they do, so it is raised as far as the commands of new voices leave room.
+    """
+    floors = [np.percentile(x, 100 - _ACCEPTED) for x in others if len(x) >= _LEAST_TRIALS]
+    threshold, ranked = float(max(floors, default=0.0)), np.sort(commands)
+    if len(ranked) < _LEAST_TRIALS:
+        return threshold
+    if new_voices:
+        # A few commands say little of the worst ones.
+        gap = _WIDEST_GAP * min(1, len(ranked) / _AMPLE_TRIALS)
+        threshold = float(np.clip(np.percentile(ranked, _MISSED), threshold, threshold + gap))
+    return min(threshold, float(ranked[_MOST_MISSED * len(ranked) // 100]))
