@@ -1,6 +1,7 @@
 """A system on disk: a list of stages with their settings, and the trained parts that these name."""
 
 import json
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from asrkit.errors import AsrkitError
 from asrkit.pipeline.operation import plain
 from asrkit.pipeline.stage import Pipeline
 from asrkit.stages.decode import Decode
+from asrkit.stages.estimate_noise import RecursiveNoise
 from asrkit.stages.fuse import Fuse
 from asrkit.systems.recorded import front_stages, stage_class
 
@@ -88,7 +90,12 @@ def _version_1(container: Container, parts: dict[str, Trained[Any]]) -> Pipeline
     if "network" in root:
         graph = word_graphs.read(root)
         settings["grammar"] = Trained(graph, FrontEnd(), Provenance(), "graph", container.name)
-    front = front_stages(read_front_end(root), parts)
+    front = Pipeline(
+        *(
+            replace(stage, find_pause=False) if isinstance(stage, RecursiveNoise) else stage
+            for stage in front_stages(read_front_end(root), parts)
+        )
+    )
     if "video_model" not in parts:
         return front | Decode(word_penalty=settings.pop("penalty"), **settings)
     if "policy" in parts:

@@ -7,7 +7,7 @@ SNRS ?= clean,20,10,0
 SYSTEMS ?= baseline paper offline adaptive
 DEV_SNRS ?= clean,20,10,0
 # A small `offline`, with a rejection threshold.
-TRAIN_MASK_OPTIONS ?= --lessons 60 --width 48
+TRAIN_MASK_OPTIONS ?= --steps 60 --width 48
 AUGMENT_OPTIONS ?= --copies 3
 BEST_TRAIN_OPTIONS ?= --gaussians 4
 REJECT ?= 0

@@ -6,7 +6,7 @@ FSDD = $(CORPORA)/fsdd
 FSDD_URL ?= https://github.com/Jakobovski/free-spoken-digit-dataset/archive/26eb9aa.tar.gz
 TRAIN_NOISES ?= $(wildcard $(CORPORA)/noise/train)
 TRAIN_ROOMS ?= $(wildcard $(CORPORA)/rooms/train)
-TRAIN_MASK_OPTIONS ?= --lessons 500
+TRAIN_MASK_OPTIONS ?= --steps 500
 # One word is too little to adapt to.
 BEST_TRAIN_OPTIONS ?= --lda 40 --network
 SYSTEMS ?= baseline paper offline best

@@ -17,7 +17,7 @@ FEATURE_OPTIONS ?= --band-floor 0.1
 LIP_COPIES ?= 3
 VIDEO_TRAIN_OPTIONS ?= --lda 40 --deltas 1 --gaussians 8 --network
 # `best` must cope with far lower SNRs than usual, and with one talker's voice alone.
-TRAIN_MASK_OPTIONS ?= --snr -12:20 --lessons 900
+TRAIN_MASK_OPTIONS ?= --snr -12:20 --steps 900
 AUGMENT_OPTIONS ?= --snr -8:20 --speed 0 --copies 12
 BEST_FEATURE_OPTIONS ?= --cepstra 20 --band-floor 0.02
 BEST_TRAIN_OPTIONS ?= --alignment $(WORK)/train.aligned.h5 --lda 50 --gaussians 8 --network
