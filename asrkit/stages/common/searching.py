@@ -1,5 +1,6 @@
 """What the stages that search share: their settings, and the model's checks."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from asrkit.archive.trained import Part, Trained, load_trained
 from asrkit.errors import AsrkitError, some_of
 from asrkit.language.arpa import ngram_network
 from asrkit.language.grammar import phrase_graph, read_grammar
+from asrkit.language.jsgf_imports import imported_files
 from asrkit.language.lexicon import Lexicon
 from asrkit.language.word_graph import WordGraph
 from asrkit.messages import counted, warn
@@ -61,6 +63,11 @@ class LanguageSettings(Operation):
             raise AsrkitError(
                 "only one can say what may be said. Give --grammar or --lm, not both."
             )
+
+    def files(self) -> Iterator[Path]:
+        yield from super().files()
+        if isinstance(self.grammar, Path):
+            yield from imported_files(self.grammar, self.encoding)
 
     def language(self, trained: Trained[Model]) -> tuple[Trained[Model], Trained[WordGraph] | None]:
         """The model with any new words; and the grammar or n-grams, or None for its own loop."""
