@@ -50,6 +50,8 @@ from .stages.merge import Merge as Merge
 from .stages.reconstruct import Reconstruct as Reconstruct
 from .stages.subset import Subset as Subset
 from .stages.synth import Synth as Synth
+from .systems.listener import Listener as Listener
+from .systems.listener import Sentence as Sentence
 from .systems.system import System as System
 from .systems.system import Word as Word
 from .training.train_fusion import train_fusion as train_fusion

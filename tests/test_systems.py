@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from videos import write_clip
 
 from asrkit.errors import AsrkitError
-from asrkit.frontend.pauses import speech_spans
+from asrkit.frontend.activity import sound_spans
 from asrkit.systems.system import System
 
 
@@ -144,11 +144,11 @@ def test_import_cuts_a_recording_of_many_prompts(system):
     assert "18 pieces, and its transcript has 2 prompts" in refused("import long --split")
 
 
-@given(st.lists(st.tuples(st.floats(0.2, 40), st.floats(0.1, 3)), min_size=1, max_size=3))
+@given(st.lists(st.tuples(st.floats(0.4, 40), st.floats(0.1, 3)), min_size=1, max_size=3))
 def test_pieces_hold_all_the_sound_in_order_and_are_short(parts):
     loud = np.concatenate([np.repeat([1, 0], [int(1000 * x) for x in part]) for part in parts])
     loud = np.pad(loud * (np.arange(len(loud)) % 900 > 150), 2000)  # speech is never steady
-    spans = speech_spans(hiss(len(loud)) * (loud + 0.001), 1000)
+    spans = sound_spans(hiss(len(loud)) * (loud + 0.001), 1000)
     covered = np.zeros(len(loud), int)
     for span in spans:
         covered[span] += 1

@@ -26,7 +26,7 @@ SUFFIXES = {
     *(".gsm", ".m4b", ".mka", ".nist", ".oga", ".ogg", ".opus", ".rf64", ".shn"),
     *(".snd", ".sph", ".spx", ".tta", ".voc", ".w64", ".wav", ".wave", ".weba", ".wv", ".wv1"),
 }
-_MAX_CHANNELS = 64
+MAX_CHANNELS = 64
 
 
 def audio_files(folder: Path) -> Iterator[Path]:
@@ -70,7 +70,7 @@ def as_sound(audio: ArrayLike, rate: int) -> Sound:
     """The sound in (samples,) or (samples, channels). Integers are brought within ±1."""
     given = np.asarray(audio)
     channels = given[:, None] if given.ndim == 1 else given
-    wide = channels.ndim != 2 or not channels.size or channels.shape[1] > _MAX_CHANNELS
+    wide = channels.ndim != 2 or not channels.size or channels.shape[1] > MAX_CHANNELS
     if wide or given.dtype.kind not in "iuf" or not 1000 <= rate <= 384_000:
         raise AsrkitError(
             f"the audio is {given.dtype} of shape {given.shape} at {rate} Hz. Give numbers of "

@@ -1,22 +1,25 @@
 """Cutting a recording of many prompts into utterances, each with its part of the transcript."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from asrkit.arrays import Array, content_key
 from asrkit.corpus.entry import Entry
 from asrkit.errors import AsrkitError
-from asrkit.frontend.pauses import speech_spans
 from asrkit.text import words_of
 from asrkit.utterance import Batch, Utterance
 
+# From audio and its rate in Hz to the samples of each stretch of speech.
+SpeechFinder = Callable[[Array, int], list[slice]]
 
-def cut_at_pauses(entry: Entry, whole: Utterance, rate: int, min_pause: float) -> Batch:
+
+def cut_at_pauses(entry: Entry, whole: Utterance, rate: int, find: SpeechFinder) -> Batch:
     """The pieces of an utterance that has its audio, named for their starts in ms."""
     pieces, audio = [], whole.streams["audio"]
-    if not (spans := speech_spans(audio, rate, min_pause)):
-        raise AsrkitError("no sound stands out from its background. Import it without --split.")
+    if not (spans := find(audio, rate)):
+        raise AsrkitError("no speech was found in it. Import it without --split.")
     for span in spans:
-        start, end = span.start / rate, span.stop / rate
+        start, end = span.start / rate, min(span.stop, len(audio)) / rate
         streams = {
             name: _within(table, start, end)
             for name, table in whole.streams.items()

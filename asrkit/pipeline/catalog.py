@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 _ROOT = Path(__file__).parents[1]
 # In the order of a recipe. A module of `stages` is a command even if it is not listed.
 _GROUPS = {
-    "From recordings to words": "training.train systems.transcribe systems.bundle",
+    "From recordings to words": "training.train systems.transcribe systems.listen systems.bundle",
     "Data": "stages.import_ stages.synth stages.add_noise stages.augment",
     "Front end": "stages.estimate_noise training.train_mask stages.mask training.train_prior "
     "stages.reconstruct stages.featurize",
@@ -21,7 +21,7 @@ _GROUPS = {
     "Any archive": "results.info stages.subset stages.merge results.export",
 }
 # Commands with a further method that is described elsewhere.
-_MORE = {"decode": "systems.stages", "align": "systems.stages"}
+_MORE = {"decode": "systems.stages", "align": "systems.stages", "import": "systems.splitting"}
 
 
 @cache

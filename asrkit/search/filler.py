@@ -33,6 +33,27 @@ def with_filler_units(model: Model) -> Model:
     return replace(model, units=[*model.units, *units], state_mixture=state_mixture)
 
 
+def ranked(model: Model, scores: StateScores) -> tuple[Array, Array, Array]:
+    """In each frame, the filler's score, the spread, and the best score of a pause."""
+    silent = np.empty(0, int) if model.silence is None else model.states_of([model.silence])
+    pauses = np.unique(model.state_mixture[silent])
+    spoken = np.setdiff1d(model.state_mixture, pauses)
+    count = min(len(spoken), _MAX_RANKED)
+    wanted = np.append(spoken[np.arange(count) * len(spoken) // count], pauses)
+    ranks = np.round(np.array([0.5, 0.9, 0.95, 1]) * (count - 1)).astype(int)
+    margin = _MARGIN - _SAMPLE_BIAS * np.log(len(spoken) / count)
+    filler, spreads, pause = np.empty((3, len(scores)), np.float32)
+    for start in range(0, len(scores), _BLOCK_FRAMES):
+        span = slice(start, start + _BLOCK_FRAMES)
+        block = scores(wanted, span)
+        median, high, higher, best = np.sort(block[:, :count])[:, ranks].T
+        bulk = np.maximum(high - median, _LEAST_SPREAD)
+        spreads[span] = np.maximum(bulk, best - high)
+        filler[span] = (higher + best) / 2 - margin * bulk
+        pause[span] = block[:, count:].max(axis=1, initial=-np.inf)
+    return filler, spreads, pause
+
+
 @dataclass(frozen=True)
 class FilledScores:
     """A stretch of a recording's state scores, with those of `with_filler_units` added."""
@@ -47,24 +68,8 @@ class FilledScores:
     @classmethod
     def of(cls, model: Model, scores: StateScores) -> "FilledScores":
         """Rank the states in every frame of a recording."""
-        silent = np.empty(0, int) if model.silence is None else model.states_of([model.silence])
-        pauses = np.unique(model.state_mixture[silent])
-        spoken = np.setdiff1d(model.state_mixture, pauses)
-        count = min(len(spoken), _MAX_RANKED)
-        wanted = np.append(spoken[np.arange(count) * len(spoken) // count], pauses)
-        ranks = np.round(np.array([0.5, 0.9, 0.95, 1]) * (count - 1)).astype(int)
-        margin = _MARGIN - _SAMPLE_BIAS * np.log(len(spoken) / count)
-        filler, spreads, pause = np.empty((3, len(scores)), np.float32)
-        for start in range(0, len(scores), _BLOCK_FRAMES):
-            span = slice(start, start + _BLOCK_FRAMES)
-            block = scores(wanted, span)
-            median, high, higher, best = np.sort(block[:, :count])[:, ranks].T
-            bulk = np.maximum(high - median, _LEAST_SPREAD)
-            spreads[span] = np.maximum(bulk, best - high)
-            filler[span] = (higher + best) / 2 - margin * bulk
-            pause[span] = (
-                block[:, count:].max(axis=1, initial=-np.inf) - _PAUSE_MARGIN * spreads[span]
-            )
+        filler, spreads, pause = ranked(model, scores)
+        pause -= _PAUSE_MARGIN * spreads
         return cls(
             scores, len(model.mixtures), 0, np.maximum(filler, pause), spreads, filler > pause
         )

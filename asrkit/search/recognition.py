@@ -52,7 +52,7 @@ class Decoder:
         else:
             word_graph = word_graph or word_loop(model.vocabulary)
             vocabulary = Vocabulary.of_words(model, word_graph.words, transition_weight)
-        self.model = model
+        self.model, self.word_graph = model, word_graph
         self.task = "phones" if phones else "ngram" if word_graph.is_ngram else "words"
         stored = model.decoding.of(self.task)
         self.penalty = stored[0] if penalty is None else penalty

@@ -31,7 +31,7 @@ from asrkit.archive.frontend import FrontEnd
 from asrkit.archive.reader import BATCH_ROWS
 from asrkit.archive.schema import SEGMENTS, Schema, Stream, audio_stream
 from asrkit.corpus.audio import resample
-from asrkit.corpus.cutting import cut_at_pauses
+from asrkit.corpus.cutting import SpeechFinder, cut_at_pauses
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.headings import HEADINGS
 from asrkit.corpus.kaldi_lists import frame_shift
@@ -46,7 +46,7 @@ from asrkit.corpus.sources import (
     report_untranscribed,
 )
 from asrkit.errors import AsrkitError
-from asrkit.frontend.pauses import MIN_PAUSE
+from asrkit.frontend.activity import MIN_PAUSE, sound_spans
 from asrkit.messages import LOGGER, warn
 from asrkit.pipeline.flow import Flow, Log, Task
 from asrkit.pipeline.operation import Operation
@@ -200,7 +200,7 @@ class Import(Stage, CorpusSettings, command="import"):
             warn("the labels are taken for phones; pass --words if they are words")
 
         features = are_features(entries.values())
-        for name in ("rate", "channel", "split") if features else ("frame_shift",):
+        for name in ("rate", "channel", "split", "system") if features else ("frame_shift",):
             if name in self.changed():
                 flag, held = self.parameters()[name].flag, "features" if features else "recordings"
                 raise AsrkitError(f"{flag} has no effect on {held}. Leave it out.")
@@ -210,7 +210,8 @@ class Import(Stage, CorpusSettings, command="import"):
         else:
             run.enter_context(pipes_copied(entries))
             rate = self.rate or _first_rate(entries.values())
-            streams, read = _sound_streams(rate, reading), partial(self._read_sound, rate, reading)
+            streams = _sound_streams(rate, reading)
+            read = partial(self._read_sound, rate, reading, self.speech_finder(run))
 
         def tasks(seconds: float) -> Iterator[Task]:
             listed = entries.values()
@@ -230,6 +231,11 @@ class Import(Stage, CorpusSettings, command="import"):
         provenance = self.after(Provenance(synthetic=(folder / SYNTHETIC_MARKER).is_file()))
         return Flow(str(source), schema, provenance, len(entries), tasks, make, entries.__iter__)
 
+    def speech_finder(self, run: Run) -> SpeechFinder | None:
+        """What tells where recordings are cut, if they are."""
+        find = partial(sound_spans, min_pause=self.min_pause or MIN_PAUSE)
+        return find if self.split or self.min_pause else None
+
     def _entries(self, run: Run) -> DiskDict[Entry]:
         layout = Layout(
             Path(self.recordings) if self.recordings else None,
@@ -244,7 +250,9 @@ class Import(Stage, CorpusSettings, command="import"):
         run.protect(files_read(Path(self.source), entries.values()))
         return entries
 
-    def _read_sound(self, rate: int, reading: Reading, entries: list[Entry]) -> Batch:
+    def _read_sound(
+        self, rate: int, reading: Reading, find: SpeechFinder | None, entries: list[Entry]
+    ) -> Batch:
         batch = []
         with Loader(self.channel) as loader:
             for entry in entries:
@@ -262,9 +270,9 @@ class Import(Stage, CorpusSettings, command="import"):
                 elif utterance.status.state is State.LACKING and utterance.video:
                     utterance.remark(f"it has no sound: {utterance.status.reason}")
                 pieces = [utterance]
-                if (self.split or self.min_pause) and utterance.is_usable:
+                if find and utterance.is_usable:
                     try:
-                        pieces = cut_at_pauses(entry, utterance, rate, self.min_pause or MIN_PAUSE)
+                        pieces = cut_at_pauses(entry, utterance, rate, find)
                     except AsrkitError as error:
                         utterance.fail(str(error))
                 batch += pieces

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,17 +12,20 @@ from numpy.typing import ArrayLike
 from asrkit.archive.container import Provenance
 from asrkit.archive.ngrams import Ngrams
 from asrkit.archive.schema import Schema, audio_stream
+from asrkit.arrays import Array
 from asrkit.corpus.audio import Sound, as_sound, resample
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.loading import Loader
 from asrkit.errors import AsrkitError, as_path, require_number
-from asrkit.frontend.pauses import MAX_PIECE, MIN_PAUSE, speech_spans
+from asrkit.frontend.activity import MAX_PIECE, MIN_PAUSE, sound_spans
 from asrkit.parallel import ONE_WORKER, Workers, ordered_map
 from asrkit.pipeline.flow import Flow, Log
 from asrkit.pipeline.run import Run
 from asrkit.pipeline.stage import Pipeline, Stage
-from asrkit.stages.fuse import Fuse
+from asrkit.search.spotting import Spotter
+from asrkit.stages.fuse import Fuse, FusedRecogniser
 from asrkit.systems.files import parts_of, save_system
+from asrkit.systems.finding import Finder
 from asrkit.systems.loading import load_system, packed, split, with_settings
 from asrkit.utterance import USABLE, State, Utterance
 
@@ -91,7 +94,9 @@ class System:
         trained_on = last.trained.front_end
         # The sample rate in Hz that audio is brought to; None if the system only reads lips.
         self.rate: int | None = (trained_on.hints | trained_on.analysis).get("rate")
-        self.needs_bandwidth = "rate" in trained_on.analysis  # an encoder's training has telephones
+        self._needs_bandwidth = (
+            "rate" in trained_on.analysis
+        )  # an encoder's training has telephones
         self._watches = isinstance(last, Fuse) or trained_on.analysis.get("kind") == "lips"
         schema = Schema({"audio": audio_stream(self.rate or _ANY_RATE)})
         audio = Flow(
@@ -127,6 +132,36 @@ class System:
         """Whether its stages can be worked on in forked processes."""
         return self._front.may_fork
 
+    def bandwidth_remark(self, rate: int) -> str:
+        """A warning if audio at `rate` Hz lacks frequencies that the system needs; else empty."""
+        if not (self._needs_bandwidth and self.rate and rate < self.rate):
+            return ""
+        return (
+            f"it is at {rate} Hz and the system at {self.rate} Hz, so expect more errors than "
+            f"from one trained with `import --rate {rate}`"
+        )
+
+    @cached_property
+    def finder(self) -> Finder | None:
+        """What finds the speech in long audio at `rate`; None if the system only reads lips."""
+        if not self.rate:
+            return None
+        recognise = self._recognise
+        if isinstance(recognise, FusedRecogniser):
+            model, features, grammar = recognise.streams.models[0], recognise.streams.features, None
+        else:
+            decoder, features = recognise.decoder, recognise.features
+            # Unless it may reject, a system must be given all speech, in its grammar or not.
+            is_choosy = recognise.threshold is not None and decoder.task == "words"
+            model, grammar = decoder.model, decoder.word_graph if is_choosy else None
+        spotter = Spotter(model, grammar, features.rate, self._min_pause)
+        return Finder(self._features, model, spotter, self.rate)
+
+    def piece(self, audio: Array, start: int = 0) -> Piece:
+        """The features of mono audio at `rate`, which begins at that sample of its stream."""
+        rate, whole = self.rate or _ANY_RATE, Utterance("audio", "audio", streams={"audio": audio})
+        return self._piece(whole, rate, slice(0, None))._replace(start=start / rate)
+
     def pieces(
         self, utterance: Utterance, sound: Sound | None, workers: Workers = ONE_WORKER
     ) -> list[Piece]:
@@ -144,7 +179,12 @@ class System:
             audio = resample(voice, sound.rate, rate)
             whole = replace(utterance, seconds=len(audio) / rate, streams={"audio": audio})
             is_cut = whole.seconds > self._split_over or len(voices) > 1
-            spans = speech_spans(audio, rate, self._min_pause) if is_cut else [slice(0, None)]
+            if not is_cut:
+                spans = [slice(0, None)]
+            elif self.finder:
+                spans = [x for x, is_sentence in self.finder.spans(audio, workers) if is_sentence]
+            else:
+                spans = sound_spans(audio, rate, self._min_pause)
             pieces += ordered_map(partial(self._piece, whole, rate), spans, workers.threads)
         return pieces
 
@@ -165,6 +205,9 @@ class System:
         found = iter(list(ordered_map(recognise, pieces, workers.threads)))
         said = ([word for _ in recording for word in next(found)] for recording in recordings)
         return [sorted(words, key=lambda word: word.start) for words in said]
+
+    def _features(self, audio: Array) -> Array | None:
+        return self.piece(audio).utterance.streams.get("features")
 
     def _piece(self, whole: Utterance, rate: int, span: slice) -> Piece:
         start = span.start / rate

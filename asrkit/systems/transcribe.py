@@ -20,7 +20,7 @@ from asrkit.corpus.folders import path_id
 from asrkit.corpus.loading import Loader
 from asrkit.corpus.sources import Layout, list_entries
 from asrkit.errors import AsrkitError
-from asrkit.frontend.pauses import MAX_PIECE, MIN_PAUSE
+from asrkit.frontend.activity import MAX_PIECE, MIN_PAUSE
 from asrkit.parallel import ONE_WORKER, Workers, bundled
 from asrkit.pipeline.flow import Log, Task
 from asrkit.pipeline.operation import Operation
@@ -41,14 +41,9 @@ class _Transcript(NamedTuple):
     skipped: str
 
 
-class Transcribe(Operation, command="transcribe"):
-    """Write the words of recordings."""
+class SystemSettings(Operation):
+    """A finished system, and what may be changed in it at the time of use."""
 
-    inputs, is_binary = 0, False
-
-    recordings: tuple[Path | str, ...] = setting(
-        REQUIRED, "Files or folders.", argument=True, metavar="RECORDING..."
-    )
     system: Path | str = system_setting()
     grammar: Path | str | None = setting(
         None, "A JSGF grammar, or a list of phrases, one a line.", shown="the system's"
@@ -56,6 +51,34 @@ class Transcribe(Operation, command="transcribe"):
     lm: Path | str | None = setting(None, "An ARPA n-gram model, in place of a grammar.")
     lexicon: Path | str | None = lexicon_setting()
     encoding: str = encoding_setting()
+    reject: bool = reject_setting()
+    strictness: float | None = strictness_setting(None)
+
+    def loaded(self, run: Run, *, min_pause: float, split_over: float = MAX_PIECE) -> System:
+        """The system, whose files the run's output will not replace."""
+        system = System(
+            self.system,
+            grammar=self.grammar,
+            lm=self.lm,
+            lexicon=self.lexicon,
+            encoding=self.encoding,
+            reject=self.reject,
+            strictness=self.strictness,
+            split_over=split_over,
+            min_pause=min_pause,
+        )
+        run.protect_sources(system.provenance)
+        return system
+
+
+class Transcribe(SystemSettings, command="transcribe"):
+    """Write the words of recordings."""
+
+    inputs, is_binary = 0, False
+
+    recordings: tuple[Path | str, ...] = setting(
+        REQUIRED, "Files or folders.", argument=True, metavar="RECORDING..."
+    )
     json: bool = setting(False, "Write a list, with words' times and confidences.")
     one_speaker: bool = setting(
         False, "The recordings are of one speaker in one place: adapt to them all together."
@@ -67,8 +90,6 @@ class Transcribe(Operation, command="transcribe"):
     )
     min_pause: float = setting(MIN_PAUSE, "The shortest to cut at, in seconds.", between=(0.1, 60))
     channel: int | None = channel_setting()
-    reject: bool = reject_setting()
-    strictness: float | None = strictness_setting(None)
     skip_bad: bool = skip_bad_setting()
 
     def write(self, run: Run, *inputs: Input) -> None:
@@ -79,18 +100,7 @@ class Transcribe(Operation, command="transcribe"):
             )
         entries = _entries(paths)
         run.protect(entry.path for entry in entries if entry.path)
-        system = System(
-            self.system,
-            grammar=self.grammar,
-            lm=self.lm,
-            lexicon=self.lexicon,
-            encoding=self.encoding,
-            reject=self.reject,
-            strictness=self.strictness,
-            split_over=self.split_over,
-            min_pause=self.min_pause,
-        )
-        run.protect_sources(system.provenance)
+        system = self.loaded(run, split_over=self.split_over, min_pause=self.min_pause)
         rejected, records = 0, []
         # Lines for a person or a program to read come as they are ready.
         with run.output_file() if run.output else nullcontext(sys.stdout.buffer) as file:
@@ -148,17 +158,8 @@ class Transcribe(Operation, command="transcribe"):
         except AsrkitError as error:
             pieces = []
             utterance.fail(str(error))
-        if (
-            sound
-            and system.rate
-            and sound.rate < system.rate
-            and system.needs_bandwidth
-            and utterance.is_usable
-        ):
-            utterance.remark(
-                f"it is at {sound.rate} Hz and the system at {system.rate} Hz, so expect more "
-                f"errors than from one trained with `import --rate {sound.rate}`"
-            )
+        if sound and utterance.is_usable:
+            utterance.remark(system.bandwidth_remark(sound.rate))
         log.settle([utterance], self.command, skip_bad=self.skip_bad)
         return utterance, pieces
 
@@ -185,9 +186,13 @@ def _entries(paths: tuple[Path, ...]) -> list[Entry]:
     return entries
 
 
+def word_records(words: list[Word]) -> list[dict[str, object]]:
+    """Words as JSON gives them."""
+    return [Word(word, *(round(x, 3) for x in numbers))._asdict() for word, *numbers in words]
+
+
 def _record(transcript: _Transcript) -> dict[str, object]:
-    words = transcript.words
-    rounded = [Word(word, *(round(x, 3) for x in numbers))._asdict() for word, *numbers in words]
-    record = {"id": transcript.id, "text": " ".join(x.word for x in words), "words": rounded}
+    text = " ".join(x.word for x in transcript.words)
+    record = {"id": transcript.id, "text": text, "words": word_records(transcript.words)}
     faults = {"rejected": transcript.rejected, "skipped": transcript.skipped}
     return {**record, **{name: value for name, value in faults.items() if value}}
