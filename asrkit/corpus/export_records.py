@@ -19,14 +19,15 @@ _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+\-@＝＋－＠])")
 
 
 def utterance_record(utterance: Utterance) -> Record:
-    """Metadata, measures, and the hypothesis with its mean confidence. The unknown is absent."""
+    """Metadata, measures, and the hypothesis with its confidence. The unknown is absent."""
     record = {name: value for name in UTTERANCE_FIELDS if (value := getattr(utterance, name)) != ""}
     if utterance.has_text:
         record["text"] = utterance.text
     if "words" in utterance.streams:
         words = rows_of(utterance.streams["words"])
         record["hypothesis"] = " ".join(word["label"] for word in words)
-        if confidences := [word["confidence"] for word in words if "confidence" in word]:
+        confidences = [word["confidence"] for word in words if "confidence" in word]
+        if confidences and "confidence" not in utterance.measures:  # as in version 1's archives
             record["confidence"] = fmean(confidences)
     return known(utterance.measures | record)
 

@@ -79,7 +79,7 @@ class Exporter:
             fields = list(export_records.UTTERANCE_FIELDS)
             if "words" in schema.streams:
                 fields += ["hypothesis", *{"confidence"}.intersection(self._fields("words"))]
-            fields += schema.measures
+            fields += [name for name in schema.measures if name not in fields]
             records = (export_records.utterance_record(u) for u in self._read("words"))
         # Without a byte-order mark, Excel reads a file in a legacy code page.
         mark = ["\ufeff"] if self.run.output else []

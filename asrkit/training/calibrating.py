@@ -28,7 +28,11 @@ from asrkit.training.examples import CLEAN, GIVEN_OTHER, OTHER, VARIED, Examples
 from asrkit.training.held_out import HeldOut
 from asrkit.utterance import Utterance
 
-_SHARES = {CLEAN: 0.55, VARIED: 0.33}  # of the sound in use; the rest is no command
+Trials = defaultdict[str, list[Trial]]  # by the kind of example
+
+_COMMANDS = (CLEAN, VARIED)
+_CLEAN_SHARE, _NON_COMMAND_SHARE = 0.6, 0.04  # of the sound that confidences are calibrated for
+_AMPLE_CLEAN = 60  # recordings
 _SHORTEST_SECONDS = 0.1
 _LEAST_TRIALS = 10
 _OUT_OF_GRAMMAR = "out of grammar"
@@ -69,37 +73,39 @@ def calibrated(
     if sum(map(len, found.values())) < _LEAST_TRIALS:
         warn("too little was recognised to set the confidences or a threshold. Give more speech.")
         return final
-    non_commands = [x for kind, group in found.items() if kind not in _SHARES for x in group]
-    groups = [(share, found[kind]) for kind, share in _SHARES.items()]
-    calibration = fit_calibration([*groups, (1 - sum(_SHARES.values()), non_commands)])
-    model = last_of(judged).trained.content
+    model = verified(last_of(judged).trained.content, task, found, new_voices=held_out.new_voices)
+    return with_model(final, model)
+
+
+def verified(model: Model, task: str, found: Trials, *, new_voices: bool) -> Model:
+    """A model that has a centre, with a task's calibration, and for a grammar its threshold."""
     assert model.verifier
-    threshold = None
-    if task == "words":
-        # Without an encoder, other speech can't be told well, so noisy commands must have a say.
-        commands = found[CLEAN] if model.projection else found[CLEAN] + found[VARIED]
-        others = [found[kind] for kind in (OTHER, GIVEN_OTHER, _OUT_OF_GRAMMAR)]
-        threshold = choose_threshold(
-            [x.evidence.score for x in commands if x.is_right],
-            [[x.evidence.likeness for x in group] for group in others],
-            new_voices=held_out.new_voices,
-        )
-        missed, taken = (
-            np.array([x.evidence.score for x in found[kind]]) for kind in (CLEAN, OTHER)
-        )
-        inform(
-            f"scores below {threshold:.2f} will be rejected: {np.sum(missed < threshold)} of "
-            f"{len(missed)} commands were, and {np.sum(taken < threshold)} of {len(taken)} "
-            "pieces of other speech"
-        )
-    return with_model(
-        final,
-        replace(
-            model,
-            verifier=replace(model.verifier, calibrations={task: calibration}),
-            decoding=replace(model.decoding, rejection_threshold=threshold),
-        ),
+    non_commands = [x for kind, group in found.items() if kind not in _COMMANDS for x in group]
+    # A few clean recordings must not decide it by their luck.
+    clean = _CLEAN_SHARE * len(found[CLEAN]) / max(_AMPLE_CLEAN, len(found[CLEAN]))
+    varied = 1 - _NON_COMMAND_SHARE - clean
+    calibration = fit_calibration(
+        [(clean, found[CLEAN]), (varied, found[VARIED]), (_NON_COMMAND_SHARE, non_commands)]
     )
+    calibrations = model.verifier.calibrations | {task: calibration}
+    model = replace(model, verifier=replace(model.verifier, calibrations=calibrations))
+    if task != "words":
+        return model
+    # Without an encoder, other speech can't be told well, so noisy commands must have a say.
+    commands = found[CLEAN] if model.projection else found[CLEAN] + found[VARIED]
+    others = [found[kind] for kind in (OTHER, GIVEN_OTHER, _OUT_OF_GRAMMAR)]
+    threshold = choose_threshold(
+        [x.evidence.score for x in commands if x.is_right],
+        [[x.evidence.likeness for x in group] for group in others],
+        new_voices=new_voices,
+    )
+    missed, taken = (np.array([x.evidence.score for x in found[kind]]) for kind in (CLEAN, OTHER))
+    inform(
+        f"scores below {threshold:.2f} will be rejected: here {np.sum(missed < threshold)} of "
+        f"{len(missed)} commands, and {np.sum(taken < threshold)} of {len(taken)} pieces of "
+        "other speech"
+    )
+    return replace(model, decoding=replace(model.decoding, rejection_threshold=threshold))
 
 
 def last_of(system: System) -> Decode:
@@ -132,17 +138,17 @@ def with_centre(run: Run, system: System, chatter: Flow) -> System:
     return with_model(system, replace(model, verifier=Verifier(centre)))
 
 
-def trials_of(run: Run, system: System, examples: Flow) -> dict[str, list[Trial]]:
+def trials_of(run: Run, system: System, examples: Flow) -> Trials:
     """By kind, the answers with words that a system with a verifier gives, each example alone."""
     flow, last = split(system.pipeline)[0].flow(run, examples), last_of(system)
     recognise, is_command = last.recogniser(run, flow), command_test(last.word_graph)
 
     def tried(utterance: Utterance) -> tuple[str, Trial] | None:
-        is_foreign = utterance.source in _SHARES and not is_command(utterance.text)
+        is_foreign = utterance.source in _COMMANDS and not is_command(utterance.text)
         trial = None if utterance.measures.get(STEADY) else trial_of(recognise, utterance)
         return (_OUT_OF_GRAMMAR if is_foreign else utterance.source, trial) if trial else None
 
-    by_kind = defaultdict(list)
+    by_kind: Trials = defaultdict(list)
     with run.gather(flow, ["features"], tried, skip_bad=True) as found:
         for kind, trial in (x for batch in found for x in batch):
             by_kind[kind].append(trial)
