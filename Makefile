@@ -12,11 +12,11 @@ endif
 # The recipes run in their own folders, so the paths that they are given must be absolute.
 absolute = $(abspath $(patsubst ~/%,$(HOME)/%,$(1)))
 corpora := $(call absolute,$(or $(CORPORA),corpora))
-work = $(call absolute,$(or $(WORK),work/$(@:-best=)))
+work = $(call absolute,$(or $(WORK),work/$(firstword $(subst -, ,$@))))
 command := $(foreach word,$(ASRKIT),$(if $(and $(findstring /,$(word)),$(wildcard $(word))),$(call absolute,$(word)),$(word)))
 recipe = ASRKIT='$(command)' CORPORA=$(corpora) WORK=$(work) --no-print-directory
 
-.PHONY: help install demo an4 grid fsdd commands an4-best grid-best tune bench bench-errors test lint docs
+.PHONY: help install demo an4 grid fsdd commands an4-best an4-ablation grid-best tune bench bench-errors test lint docs
 .DELETE_ON_ERROR:
 
 help:
@@ -27,6 +27,7 @@ help:
 	@echo 'make fsdd     isolated digits at 8 kHz with no lexicon, likewise'
 	@echo 'make commands spoken commands in English and Arabic, from few examples; SET=dev'
 	@echo 'make an4-best, make grid-best   the best systems, which take some minutes more'
+	@echo 'make an4-ablation   what adds anything to the best system, on held-out speakers'
 	@echo 'make tune     settings compared on held-out AN4 training speakers'
 	@echo 'make bench    speed, beside Kaldi'
 	@echo 'make bench-errors   word errors, beside whisper-small and PocketSphinx'
@@ -48,6 +49,9 @@ $(VENV)/dev-installed: $(VENV)/installed
 
 demo an4 grid fsdd commands: $(installed)
 	@$(MAKE) -C examples/$@ $(recipe)
+
+an4-ablation: $(installed)
+	@$(MAKE) -C examples/an4 $(recipe) ablation
 
 an4-best grid-best: $(installed)
 	@$(MAKE) -C examples/$(@:-best=) $(recipe) best

@@ -68,6 +68,14 @@ $(places): $(WORK)/%.json: $(foreach name,$(placed),$(WORK)/$(name)/test-%.hyp.h
 $(WORK)/best.txt: $(WORK)/best.json $(places) $(here)steps.py
 	$(python) $(here)steps.py $(filter %.json,$^) > $@
 
+# `make ablation`: what adds anything to the encoder's system, on held-out training speakers.
+$(WORK)/ablation.txt: $(WORK)/train.h5 $(here)ablation.py
+	$(python) $(here)ablation.py $< $(LEXICON) $(TRAIN_NOISES) > $@
+
+.PHONY: ablation
+ablation: $(WORK)/ablation.txt
+	@cat $<
+
 .PHONY: best
 best: $(WORK)/best.txt
 	@cat $<

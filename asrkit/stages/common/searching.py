@@ -66,7 +66,7 @@ class LanguageSettings(Operation):
 
     def files(self) -> Iterator[Path]:
         yield from super().files()
-        if isinstance(self.grammar, Path):
+        if isinstance(self.grammar, Path) and self.grammar.is_file():  # a pipe can be read once
             yield from imported_files(self.grammar, self.encoding)
 
     def language(self, trained: Trained[Model]) -> tuple[Trained[Model], Trained[WordGraph] | None]:
