@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from helpers import hiss, invoke, load, run, started, wait_for, write_wav
+from helpers import hiss, invoke, load, refused, run, started, wait_for, write_wav
 from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
@@ -30,11 +30,19 @@ def live(system, tmp_path_factory):
     """A system, and a stream of four sentences a second apart, of which the last ends it."""
     path = tmp_path_factory.mktemp("live") / "system.h5"
     run("bundle -o", path, "--model", system.model)
+    run(
+        "tune --reject 5 -o",
+        rejecting := path.with_name("am.h5"),
+        "--model",
+        system.model,
+        system.test_mfcc,
+    )
     prompts = list(load(system.test).values())[::5]
     parts = [x for u in prompts for x in (np.zeros(16000, "f"), u.streams["audio"])]
     audio = np.concatenate(parts)
     return SimpleNamespace(
         path=path,
+        rejecting=rejecting,
         system=asrkit.System(path, min_pause=0.4),
         audio=audio + hiss(len(audio), level=3e-4),
         texts=[u.text for u in prompts],
@@ -238,3 +246,65 @@ def test_a_knock_among_prompts_is_no_piece(live):
     audio = np.append(live.audio, hiss(48000, level=3e-4))
     audio[-20000:-19200] += hiss(800, level=0.5) * np.exp(-np.arange(800) / 200)
     assert len(sound_spans(audio, 16000)) == len(live.texts)
+
+
+def test_a_command_must_score_higher_beside_sound_as_loud(live):
+    first = live.audio[: int(16000 * live.clips[1, 0])]
+    run("bundle -o plain.h5 --model", live.rejecting)
+    words = live.system(first, 16000)
+    start, end = (round(16000 * x) for x in (words[0].start, words[-1].end))
+    crowded = first.copy()
+    crowded[end + 5000 : end + 7500] += hiss(2500, level=2 * first[start:end].std())
+    span, loose = slice(start - 2000, end + 2000), asrkit.System("plain.h5", strictness=-500)
+    loose.words([[piece := loose.piece(first, span)]])
+    lead = piece.utterance.measures["command_score"] - loose._threshold - 500
+    tight = asrkit.System("plain.h5", strictness=lead - 1)
+    assert tight.words([[tight.piece(first, span)]])[0]
+    assert not tight.words([[tight.piece(crowded, span)]])[0]
+
+
+def test_a_grammar_is_told_from_other_speech(live):
+    Path("g").write_text("\n".join(live.texts[::2]))
+    options = {"grammar": "g", "strictness": -500}  # so it is the search that tells them apart
+    run("bundle -o plain.h5 --model", live.rejecting)
+    system = asrkit.System("plain.h5", split_over=1, **options)
+    assert [x.text for x in heard(system, live.audio)] == live.texts[::2]
+    assert " ".join(x.word for x in system(live.audio, 16000)) == " ".join(live.texts[::2])
+
+
+REFERENCES = {
+    "ref.txt": "1,0\t2.0\tLights on\n\\\t0\t99\n5 5.5 stop\n9 9.5 go\n12 12.5 no\n",
+    "ref.stm": ";; a comment\na 1 ann 1 2 <o,f> lights on\na 1 ann 5 5.5 stop\na 1 ann 6 8\n"
+    "a 1 ann 9 9.5 go\na 1 ann 12 12.5 no\n",
+    "ref.ctm": "a 1 1 .4 lights\na 1 1.5 .5 on .9\na 1 5 .5 stop\na 1 12 .5 no\na 1 9 .5 go\n",
+}
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_a_stream_is_scored_by_its_times(name):
+    Path(name).write_text(REFERENCES[name])
+    said = [(1.1, 2.1, "lights on", 2.5), (4.6, 5.1, "stop", 5.8), (5.7, 5.9, "stop", 6.4)]
+    said += [(7, 7.5, "go", 8), (9, 9.4, "no", 10)]
+    records = [dict(zip(("start", "end", "text", "decided"), x, strict=True)) for x in said]
+    Path("live").write_text("".join(f"{json.dumps(x)}\n" for x in records))
+    words = [{"word": text, "start": start, "end": end} for start, end, text, _ in said]
+    Path("whole").write_text(json.dumps([{"id": "a", "words": words}], indent=2))
+    Path("none.jsonl").touch()
+    score = f"score live whole none.jsonl --ref {name}"
+    live, whole, none = json.loads(run(score, "--json --duration 1800").stdout)
+    for found in (live, whole):
+        counts = [found[x] for x in ("found", "wrong", "missed", "false_alarms")]
+        assert counts == [2, 1, 1, 2] and found["false_alarms_per_hour"] == 4
+    assert live["median_delay"] == pytest.approx(0.4) and whole["median_delay"] is None
+    assert (none["missed"], none["false_alarms"]) == (4, 0)
+    assert "50.0" in run(score).stdout
+
+
+def test_what_cannot_be_scored_as_a_stream():
+    Path("live").write_text('{"start": 1, "end": 2, "text": "go"}\n')
+    Path("cut").write_text('{"start": 1, "e'), Path("plain").write_text("a go")
+    Path("two.stm").write_text("a 1 x 1 2 go\nb 1 x 1 2 go")
+    assert "plain, line 1" in refused("score live --ref plain")
+    assert "cut short" in refused("score cut --ref two.stm")
+    assert "one recording at a time" in refused("score live --ref two.stm")
+    assert "--duration" in refused("score plain --ref plain --duration 5")

@@ -18,6 +18,8 @@ _SMOOTHED_BLOCKS = 5
 _FLOOR_PERCENTILE = 15
 _BACKGROUND_RISE = 4.0  # dB; no band of a steady noise stays further over its floor
 _BACKGROUND_BLOCKS = 10  # a shorter lull may be part of a word
+_CLEAR_RISE = (8.0, 14.0)  # dB
+_FLANK = (0.13, 0.5)  # seconds from a sentence
 _RIVAL_REACH = 40  # blocks, either way
 _PROMINENT_RISE, _PROMINENT_DROP = (3.0, 8.0), (8.0, 16.0)  # dB over the floor, and under the peak
 _FLOOR_REACH, _PEAK_REACH = (200, 50), 75  # blocks; the first to one side and the other
@@ -38,6 +40,7 @@ class Activity(NamedTuple):
     """What the levels alone say of some frames."""
 
     is_background: Array  # nothing rises over the floor
+    clearness: Array  # from 0 to 1: far over the floor, as babble alone never is
     prominence: Array  # from 0 to 1: over the floor, and about as loud as anything nearby
 
 
@@ -46,7 +49,7 @@ def activity(audio: Array, rate: int, times: Array) -> Activity:
     powers = _band_powers(audio, rate)
     levels, is_dead = _levels(np.column_stack([powers, powers.sum(axis=1)]))
     if is_dead.all():
-        return Activity(np.ones(len(times), bool), np.zeros(len(times)))
+        return Activity(np.ones(len(times), bool), *np.zeros((2, len(times))))
     rises = levels - np.percentile(levels[~is_dead], _FLOOR_PERCENTILE, axis=0)
     is_calm = is_dead | (rises.max(axis=1) < _BACKGROUND_RISE)
     for start, stop in true_runs(is_calm):
@@ -57,7 +60,33 @@ def activity(audio: Array, rate: int, times: Array) -> Activity:
         np.interp(rise, _PROMINENT_RISE, (0, 1)), np.interp(peak - rise, _PROMINENT_DROP, (1, 0))
     )
     blocks = (times * rate / _block_size(rate)).astype(int)
-    return Activity(is_calm.take(blocks, mode="clip"), prominence.take(blocks, mode="clip"))
+    clearness = np.interp(rise, _CLEAR_RISE, (0, 1))
+    return Activity(*(x.take(blocks, mode="clip") for x in (is_calm, clearness, prominence)))
+
+
+class Surroundings(NamedTuple):
+    """The power over the floor in a piece and around it."""
+
+    start: float  # seconds
+    rate: float  # values a second
+    power: Array
+
+    @classmethod
+    def of(cls, audio: Array, rate: int, piece: slice, offset: int = 0) -> "Surroundings":
+        """From audio that begins at the sample `offset` of its stream."""
+        first, reach = max(0, piece.start - rate), round(_FLANK[1] * rate)
+        sound = audio[first : piece.stop + reach]
+        power = 10 ** (_levels(_band_powers(sound, rate).sum(axis=1, keepdims=True))[0][:, 0] / 10)
+        excess = np.maximum(power - np.percentile(power, _FLOOR_PERCENTILE), 1e-20)
+        return cls((offset + first) / rate, rate / _block_size(rate), excess)
+
+    def contrast(self, start: float, end: float) -> float:
+        """By how many dB the sound between two times is over that just before and after it."""
+        times = self.start + (np.arange(len(self.power)) + 0.5) / self.rate
+        outside = np.maximum(start - times, times - end)
+        own, flanks = outside <= 0, (_FLANK[0] < outside) & (outside < _FLANK[1])
+        peaks = [self.power[x].max(initial=1e-20) for x in (own, flanks)]
+        return float(10 * np.log10(peaks[0] / peaks[1]))
 
 
 def sound_spans(audio: Array, rate: int, min_pause: float = MIN_PAUSE) -> list[slice]:

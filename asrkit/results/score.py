@@ -4,6 +4,9 @@ Each IN is an archive of hypotheses or, with --ref, a text file of lines of ID W
 An utterance that was skipped, or has no hypothesis, loses all its words. Intervals are 95 %,
 from resampling the source utterances. If -o ends in .csv, .tex or .json, that is what it gets.
 
+If IN is what `listen` or `transcribe --json` printed, --ref has times: CTM, STM, or lines of
+START END WORD ... It then counts the commands found and the false alarms, and gives the delay.
+
 Examples:
   asrkit score baseline.hyp.h5 best.hyp.h5
   asrkit score hyp.txt --ref text
@@ -26,6 +29,7 @@ from asrkit.pipeline.operation import Reduction, as_function
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import setting
 from asrkit.results.scoring import ScoringSettings
+from asrkit.results.streams import is_timed, write_stream_scores
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -91,16 +95,27 @@ class Score(Reduction[Scores], ScoringSettings, command="score"):
     is_binary = False
 
     json: bool = setting(False, "Write an object, or a list for several.")
+    duration: float | None = setting(
+        None,
+        "The seconds of sound that timed references cover, for false alarms an hour.",
+        between=(0, None),
+        shown="up to the last sentence",
+    )
 
     def check_output(self, run: Run) -> None:
         super().check_output(run)
         format_for(run.output, as_json=self.json)
 
     def result(self, run: Run, *inputs: Input) -> Scores:
+        if self.duration is not None:
+            raise AsrkitError("--duration is only for timed references. Leave it out.")
         summaries = [system.summary for system in self.scored(run, inputs)]
         return Scores(summaries, self.measure, self.json, run.made_from)
 
     def write(self, run: Run, *inputs: Input) -> None:
+        if is_timed(self, inputs):
+            write_stream_scores(self, run, inputs, self.duration, as_json=self.json)
+            return
         scores = self.result(run, *inputs)
         scores.save(run.output)
         run.finish(Provenance(synthetic=all(x["synthetic"] for x in scores.summaries)))

@@ -73,14 +73,18 @@ class ScoringSettings(Operation):
         """The key of what tables and curves show."""
         return "accuracy" if self.accuracy else "wer"
 
+    def mapping(self) -> list[MapLine]:
+        """The lines of --map."""
+        lines = numbered_lines(Path(self.map), self.encoding) if self.map else ()
+        return [(f"{self.map}, line {number}", line.split()) for number, line in lines]
+
     def scored(
         self, run: Run, inputs: tuple[Input, ...], *, detailed: bool = False
     ) -> "list[Scored]":
         """Score archives and text files of hypotheses."""
-        lines = numbered_lines(Path(self.map), self.encoding) if self.map else ()
-        mapping = [(f"{self.map}, line {number}", line.split()) for number, line in lines]
+        mapping = self.mapping()
         files = {i: Path(x) for i, x in enumerate(inputs) if isinstance(x, Path | str)}
-        texts = {i: path for i, path in files.items() if self.ref and _is_text(path)}
+        texts = {i: path for i, path in files.items() if self.ref and is_text(path)}
         archives = {i: run.archive(given) for i, given in enumerate(inputs) if i not in texts}
         run.protect(texts.values())
         references = read_sentences(Path(self.ref), self.encoding) if self.ref else None
@@ -98,7 +102,7 @@ class ScoringSettings(Operation):
         return summarise([scored[i] for i in sorted(scored)], self.name, self.seed)
 
 
-def _is_text(path: Path) -> bool:
+def is_text(path: Path) -> bool:
     """An archive that was cut short within its signature must not pass for text."""
     return path.is_file() and path.suffix != ".h5" and not h5py.is_hdf5(path)
 

@@ -23,16 +23,27 @@ _OTHER, _GAP, _REST = "<other speech>", "<gap>", "<rest>"
 _OTHER_SECONDS = 0.08  # at least
 _LONGEST_GAP = 1.0  # seconds in the graph; longer pauses are counted outside it
 _TRANSITION_WEIGHT = 1e-3  # the filler has no durations, so words must not pay for theirs
-_SPAN_COST = 3.0
 _WORD_COST = 0.5
-_DOUBT, _OPEN_DOUBT = (0.4, 1.2), (-0.1, 0.0)
-_MOST_COST = 10.0
+_WORD_FRAME_COST = 0.1  # so that only a good fit beats the filler
 _BRIDGE_COST = 0.15  # for each frame of pause within other speech
 _INNER_PAUSE_COST = 0.02  # for each within a sentence, so that it is cut wherever it may be
-_WORD_BONUS = -0.1  # for each frame of speech within a sentence: the recogniser has the last word
+_MOST_COST = 10.0  # for a frame of pause, as where a model has no pauses
 _BACKGROUND_COST = 0.5  # for each frame of steady background that is taken for speech
 _PATIENCE = 1.5  # seconds of pause after which other speech no longer begins a sentence
 _MAX_GRAMMAR_STATES = 4000  # a larger grammar is too slow to search over and over
+
+
+class _Costs(NamedTuple):
+    span: float  # of each stretch of speech
+    pause: float  # of each frame of pause
+    loud_pause: float  # more for one whose level stands out
+
+
+# A model of a few words takes much chatter for pauses, which would set its words off.
+_BESIDE_GRAMMAR = _Costs(3.0, 0.2, 0.8)
+# With a network a model knows speech well, but a window of babble alone passes for it. Gaussians
+# alone are likelier to take speech in noise for a pause.
+_WITH_NETWORK, _WITH_GAUSSIANS = _Costs(6.0, -0.2, 0.6), _Costs(12.0, 0.0, 0.5)
 
 
 class Span(NamedTuple):
@@ -76,6 +87,8 @@ class Spotter:
         ):
             grammar, variants = None, []
         self._has_grammar = grammar is not None
+        plain = _WITH_NETWORK if model.network else _WITH_GAUSSIANS
+        self._costs = _BESIDE_GRAMMAR if grammar else plain
         lengths = {
             _OTHER: max(1, round(_OTHER_SECONDS * rate)),
             _GAP: min(self.pause, round(_LONGEST_GAP * rate)),
@@ -89,7 +102,7 @@ class Spotter:
         labels = ["word"] * len(variants) + list(lengths)
         variants += [[[len(model.units) + i]] for i in range(len(units))]
         vocabulary = Vocabulary(extended, labels, variants, _TRANSITION_WEIGHT)
-        self._spelled = vocabulary.spell(*_graph(grammar))
+        self._spelled = vocabulary.spell(*_graph(grammar, self._costs.span))
         self._states = np.unique(extended.state_mixture[vocabulary.places.state])
         silent = np.empty(0, int) if model.silence is None else model.states_of([model.silence])
         self._is_pause = np.isin(self._states[:-2], model.state_mixture[silent])
@@ -102,9 +115,9 @@ class Spotter:
         """
         filler, spreads, pause = ranked(self._model, scores)
         own = (scores(self._states[:-2], slice(None)) - filler[:, None]) / spreads[:, None]
-        base, prominent = _DOUBT if self._has_grammar else _OPEN_DOUBT
-        doubt = base + prominent * sound.prominence
-        own += np.where(self._is_pause, -doubt[:, None] - _INNER_PAUSE_COST, _WORD_BONUS)
+        loud = sound.prominence if self._has_grammar else sound.clearness
+        doubt = self._costs.pause + self._costs.loud_pause * loud
+        own += np.where(self._is_pause, -doubt[:, None] - _INNER_PAUSE_COST, -_WORD_FRAME_COST)
         pause = np.maximum((pause - filler) / spreads - doubt, -_MOST_COST)
         table = np.column_stack([own, np.maximum(pause - _BRIDGE_COST, 0), pause])
         table[sound.is_background] = self.background(1)
@@ -133,21 +146,21 @@ class Spotter:
         return spans
 
 
-def _graph(grammar: WordGraph | None) -> tuple[int, Array, Array]:
-    """Node 0 lies in a pause, and the grammar's nodes follow it. It may end anywhere but in one."""
+def _graph(grammar: WordGraph | None, span_cost: float) -> tuple[int, Array, Array]:
+    """Nodes, arcs and weights. Node 0 lies in a pause, and the grammar's nodes follow it."""
     words, nodes = (len(grammar.words), grammar.nodes) if grammar else (0, 0)
     other, gap, rest = range(words, words + 3)
     said, end = nodes + 1, nodes + 2
     arcs = [
         (0, 0, rest, 0.0),
-        (0, said, other, -_SPAN_COST),
+        (0, said, other, -span_cost),
         (said, 0, gap, 0.0),
         (said, end, rest, 0.0),
         (said, end, EMPTY, 0.0),
         (0, end, EMPTY, 0.0),
     ]
     if grammar:
-        arcs += [(0, 1, EMPTY, -_SPAN_COST), (nodes, said, EMPTY, 0.0)]
+        arcs += [(0, 1, EMPTY, -span_cost), (nodes, said, EMPTY, 0.0)]
         arcs += [
             (source + 1, target + 1, word, 0.0 if word == EMPTY else -_WORD_COST)
             for source, target, word, _ in grammar.arcs

@@ -118,7 +118,7 @@ class Listener:
         if stop <= start:
             return None
         kept = finder.trimmed(audio, slice(start - self._first, stop - self._first))
-        piece = self._system.piece(audio[kept], self._first + kept.start)
+        piece = self._system.piece(audio, kept, self._first)
         if not (words := self._system.words([[piece]])[0]):
             return None
         weakest = min(word.confidence for word in words)

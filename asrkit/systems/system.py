@@ -17,7 +17,7 @@ from asrkit.corpus.audio import Sound, as_sound, resample
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.loading import Loader
 from asrkit.errors import AsrkitError, as_path, require_number
-from asrkit.frontend.activity import MAX_PIECE, MIN_PAUSE, sound_spans
+from asrkit.frontend.activity import MAX_PIECE, MIN_PAUSE, Surroundings, sound_spans
 from asrkit.parallel import ONE_WORKER, Workers, ordered_map
 from asrkit.pipeline.flow import Flow, Log
 from asrkit.pipeline.run import Run
@@ -30,6 +30,9 @@ from asrkit.systems.loading import load_system, packed, split, with_settings
 from asrkit.utterance import USABLE, State, Utterance
 
 _ANY_RATE = 16_000  # for a system that does not listen
+# A command that is hardly louder than the sound beside it may be a word of someone's chatter. As
+# that contrast falls from the second of these, in dB, to the first, it needs a higher score.
+_CONTRASTS, _HANDICAPS = (3.0, 11.0), (3.0, 0.0)
 
 
 class Word(NamedTuple):
@@ -46,6 +49,7 @@ class Piece(NamedTuple):
 
     start: float  # seconds
     utterance: Utterance
+    surroundings: Surroundings | None = None  # if it was cut out of more
 
 
 class System:
@@ -152,15 +156,14 @@ class System:
         else:
             decoder, features = recognise.decoder, recognise.features
             # Unless it may reject, a system must be given all speech, in its grammar or not.
-            is_choosy = recognise.threshold is not None and decoder.task == "words"
-            model, grammar = decoder.model, decoder.word_graph if is_choosy else None
+            model, grammar = decoder.model, None if self._threshold is None else decoder.word_graph
         spotter = Spotter(model, grammar, features.rate, self._min_pause)
         return Finder(self._features, model, spotter, self.rate)
 
-    def piece(self, audio: Array, start: int = 0) -> Piece:
-        """The features of mono audio at `rate`, which begins at that sample of its stream."""
-        rate, whole = self.rate or _ANY_RATE, Utterance("audio", "audio", streams={"audio": audio})
-        return self._piece(whole, rate, slice(0, None))._replace(start=start / rate)
+    def piece(self, audio: Array, span: slice, offset: int = 0) -> Piece:
+        """The features of a span of mono audio at `rate`, which begins at a stream's `offset`."""
+        whole = Utterance("audio", "audio", streams={"audio": audio})
+        return self._piece(whole, self.rate or _ANY_RATE, span, offset)
 
     def pieces(
         self, utterance: Utterance, sound: Sound | None, workers: Workers = ONE_WORKER
@@ -199,6 +202,8 @@ class System:
         def recognise(piece: Piece) -> list[Word]:
             if "features" in piece.utterance.streams or (self._watches and self.rate):
                 self._recognise(piece.utterance, adaptation)
+            if self._is_crowded_out(piece):
+                piece.utterance.streams["words"] = piece.utterance.streams["words"][:0]
             rows = piece.utterance.streams.get("words", np.zeros(0)).tolist()
             return [Word(w, piece.start + a, piece.start + b, sure) for w, a, b, sure in rows]
 
@@ -206,18 +211,36 @@ class System:
         said = ([word for _ in recording for word in next(found)] for recording in recordings)
         return [sorted(words, key=lambda word: word.start) for words in said]
 
-    def _features(self, audio: Array) -> Array | None:
-        return self.piece(audio).utterance.streams.get("features")
+    def _is_crowded_out(self, piece: Piece) -> bool:
+        words = piece.utterance.streams.get("words", np.zeros(0))
+        if self._threshold is None or not (piece.surroundings and len(words)):
+            return False
+        times = piece.start + words["start"][0], piece.start + words["end"][-1]
+        handicap = np.interp(piece.surroundings.contrast(*times), _CONTRASTS, _HANDICAPS)
+        return bool(piece.utterance.measures["command_score"] < self._threshold + handicap)
 
-    def _piece(self, whole: Utterance, rate: int, span: slice) -> Piece:
-        start = span.start / rate
+    @property
+    def _threshold(self) -> float | None:
+        """The least score of a command, if the sound alone decides what is one."""
+        recognise = self._recognise
+        if isinstance(recognise, FusedRecogniser) or recognise.decoder.task != "words":
+            return None
+        return recognise.threshold if self.rate else None
+
+    def _features(self, audio: Array) -> Array | None:
+        return self.piece(audio, slice(0, None)).utterance.streams.get("features")
+
+    def _piece(self, whole: Utterance, rate: int, span: slice, offset: int = 0) -> Piece:
+        start, around = (offset + span.start) / rate, None
         part = replace(whole, streams={}, measures={}, video_start=whole.video_start + start)
         if "audio" in whole.streams:
             part.streams["audio"] = whole.streams["audio"][span]
             part.seconds = len(part.streams["audio"]) / rate
+            if span.stop is not None and self._threshold is not None:
+                around = Surroundings.of(whole.streams["audio"], rate, span, offset)
         (part,) = self._front.make([part], self._front.schema.streams, log := Log())
         part.remark("; ".join(text for _, text in log.remarks))
-        return Piece(start, part)
+        return Piece(start, part, around)
 
 
 def is_rejected(piece: Piece) -> bool:

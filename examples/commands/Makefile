@@ -16,6 +16,7 @@ $(LANGUAGES):
 	  $(WORK)/$@/results.txt $(WORK)/$@/results.json
 
 include $(dir $(recipe))rejection.mk
+include $(dir $(recipe))stream.mk
 else
 # One language. SET=dev scores the development speakers.
 SET ?= test

@@ -1,0 +1,30 @@
+# `make stream`: the English commands in one long recording, among chatter and changing noise.
+PYTHON ?= $(firstword $(wildcard $(checkout)/.venv/bin/python) python3)
+STREAM_MINUTES ?= 15
+stream_set := $(or $(SET),test)
+stream := $(WORK)/stream/$(stream_set)-$(STREAM_MINUTES)
+stream_system := $(WORK)/english/best/system.h5
+# The development stream has no chatter or noise of the test stream's.
+is_dev := $(filter dev,$(stream_set))
+CHATTER ?= $(CORPORA)/librispeech/$(if $(is_dev),train-clean-5,dev-other)
+STREAM_NOISE ?= $(CORPORA)/noise/$(if $(is_dev),train,test)
+
+.PHONY: stream
+all: $(if $(and $(filter english,$(LANGUAGES)),$(wildcard $(CHATTER)),$(wildcard $(STREAM_NOISE))),stream)
+stream: $(stream).listen.jsonl $(stream).transcribe.json
+	$(ASRKIT) score $^ --ref $(stream).txt --name listen --name transcribe -o $(stream).results.txt
+	@echo && echo stream && cat $(stream).results.txt
+
+$(stream_system): english ;
+
+$(stream).wav: $(checkout)/examples/commands/stream.py
+	@mkdir -p $(@D)
+	$(PYTHON) -B $< $(CORPORA)/commands/english/$(stream_set) $(stream) --chatter $(CHATTER) \
+	  --noise $(STREAM_NOISE) --minutes $(STREAM_MINUTES)
+
+$(stream).listen.jsonl: $(stream).wav $(stream_system)
+	$(ASRKIT) listen --system $(stream_system) < $< > $@.part
+	@mv $@.part $@
+
+$(stream).transcribe.json: $(stream).wav $(stream_system)
+	$(ASRKIT) transcribe --json --system $(stream_system) $< -o $@
