@@ -50,8 +50,8 @@ $(VENV)/dev-installed: $(VENV)/installed
 demo an4 grid fsdd commands: $(installed)
 	@$(MAKE) -C examples/$@ $(recipe)
 
-an4-ablation: $(installed)
-	@$(MAKE) -C examples/an4 $(recipe) ablation
+an4-ablation: $(VENV)/installed
+	@$(MAKE) -C examples/an4 PYTHON=$(bin)/python $(recipe) ablation
 
 an4-best grid-best: $(installed)
 	@$(MAKE) -C examples/$(@:-best=) $(recipe) best

@@ -69,8 +69,9 @@ $(WORK)/best.txt: $(WORK)/best.json $(places) $(here)steps.py
 	$(python) $(here)steps.py $(filter %.json,$^) > $@
 
 # `make ablation`: what adds anything to the encoder's system, on held-out training speakers.
+# PYTHON must have asrkit installed.
 $(WORK)/ablation.txt: $(WORK)/train.h5 $(here)ablation.py
-	$(python) $(here)ablation.py $< $(LEXICON) $(TRAIN_NOISES) > $@
+	$(or $(PYTHON),python3) $(here)ablation.py $< $(LEXICON) $(TRAIN_NOISES) > $@
 
 .PHONY: ablation
 ablation: $(WORK)/ablation.txt
