@@ -17,6 +17,7 @@ command := $(foreach word,$(ASRKIT),$(if $(and $(findstring /,$(word)),$(wildcar
 recipe = ASRKIT='$(command)' CORPORA=$(corpora) WORK=$(work) --no-print-directory
 
 .PHONY: help install demo an4 grid fsdd commands an4-best an4-ablation grid-best tune bench bench-errors test lint docs
+.PHONY: english english-scores
 .DELETE_ON_ERROR:
 
 help:
@@ -28,6 +29,7 @@ help:
 	@echo 'make commands spoken commands in English and Arabic, from few examples; SET=dev'
 	@echo 'make an4-best, make grid-best   the best systems, which take some minutes more'
 	@echo 'make an4-ablation   what adds anything to the best system, on held-out speakers'
+	@echo 'make english  the ready English system; make english-scores tries the shipped one'
 	@echo 'make tune     settings compared on held-out AN4 training speakers'
 	@echo 'make bench    speed, beside Kaldi'
 	@echo 'make bench-errors   word errors, beside whisper-small and PocketSphinx'
@@ -55,6 +57,12 @@ an4-ablation: $(VENV)/installed
 
 an4-best grid-best: $(installed)
 	@$(MAKE) -C examples/$(@:-best=) $(recipe) best
+
+english: $(installed:%/installed=%/dev-installed)
+	@$(MAKE) -C examples/english $(recipe)
+
+english-scores: $(installed)
+	@$(MAKE) -C examples/english $(recipe) scores
 
 tune: $(installed)
 	@$(MAKE) -C examples/an4 -f tune.mk $(recipe)

@@ -1,6 +1,7 @@
 """Acoustic models on disk."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,15 +15,8 @@ from asrkit.acoustic.projection import Projection
 from asrkit.acoustic.transforms import Transform
 from asrkit.acoustic.verifier import Calibration, Verifier
 from asrkit.archive.container import TEXT
-from asrkit.archive.trained import (
-    Part,
-    Trained,
-    load_trained,
-    read_arrays,
-    read_perceptron,
-    write_perceptron,
-)
-from asrkit.arrays import split_at
+from asrkit.archive.trained import Part, Trained, load_trained, read_arrays, read_perceptron
+from asrkit.arrays import Array, split_at
 from asrkit.language.guesser import Guesser
 from asrkit.language.lexicon import Lexicon
 
@@ -33,31 +27,34 @@ def write(root: h5py.Group, model: Model) -> None:
     """Store a model."""
     entries = list(model.lexicon.entries())
     strings = {
-        "units/label": [unit.label for unit in model.units],
-        "units/position": [unit.position for unit in model.units],
         "lexicon/word": [word for word, _ in entries],
         "lexicon/phones": ["\t".join(phones) for _, phones in entries],
         "vocabulary": model.vocabulary,
-        "contexts/phones": ["\t".join(context) for context in model.contexts],
     }
     root.attrs["decoding"] = json.dumps(asdict(model.decoding))
     for name, values in strings.items():
         root[name] = np.array(values, TEXT)
-    root["units/states"] = np.diff(model.first_state)
-    root["units/transitions"] = np.concatenate([u.transitions.ravel() for u in model.units])
-    root["contexts/unit"] = np.array(list(model.contexts.values()), int)
-    root["state_mixture"] = model.state_mixture
-    root.create_group("mixtures").update(vars(model.mixtures))
-    root.update({x: y for x in _OPTIONAL if (y := getattr(model, x)) is not None})
+    arrays = {
+        "units/label": _labels(unit.label for unit in model.units),
+        "units/position": _labels(unit.position for unit in model.units),
+        "units/states": np.diff(model.first_state),
+        "units/transitions": np.concatenate([unit.transitions.ravel() for unit in model.units]),
+        "contexts/phones": _labels("\t".join(context) for context in model.contexts),
+        "contexts/unit": np.array(list(model.contexts.values()), int),
+        "state_mixture": model.state_mixture,
+    }
+    arrays |= {f"mixtures/{name}": values for name, values in vars(model.mixtures).items()}
+    arrays |= {x: y for x in _OPTIONAL if (y := getattr(model, x)) is not None}
     if network := model.network:
         group = root.create_group("network")
         group.update(offsets=network.offsets, gaussian_weight=network.gaussian_weight)
-        write_perceptron(group, network.perceptron)
+        arrays |= {f"network/layers/{i}": x for i, x in enumerate(network.perceptron.layers)}
     if model.projection:
-        root["projection"] = model.projection.matrix
+        arrays["projection"] = model.projection.matrix
     if model.guesser:
-        for name, data in model.guesser.to_arrays().items():
-            root.create_dataset(f"guesser/{name}", data=data, compression="gzip", shuffle=True)
+        arrays |= {f"guesser/{name}": x for name, x in model.guesser.to_arrays().items()}
+    for name, data in arrays.items():
+        root.create_dataset(name, data=data, compression="gzip", shuffle=True)
     transforms = root.create_group("transforms")
     for i, transform in enumerate(model.transforms):
         transforms.create_group(str(i)).update(transform._asdict())
@@ -66,6 +63,12 @@ def write(root: h5py.Group, model: Model) -> None:
         tasks = root.create_group("verifier/calibrations")
         for task, calibration in verifier.calibrations.items():
             tasks.create_group(task).update(vars(calibration))
+
+
+def _labels(labels: Iterable[str]) -> Array:
+    """Short strings at one width, since HDF5 does not compress those of any length."""
+    encoded = np.array([label.encode() for label in labels], bytes)
+    return encoded.astype(h5py.string_dtype(length=encoded.itemsize))
 
 
 def read(root: h5py.Group) -> Model:

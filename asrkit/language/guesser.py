@@ -41,7 +41,9 @@ class Guesser:
         return float(self._ngrams.unigrams()[first:stop].sum())
 
     @classmethod
-    def learn(cls, lexicon: Lexicon, common: Iterable[str] = ()) -> "Guesser":
+    def learn(
+        cls, lexicon: Lexicon, common: Iterable[str] = (), max_ngrams: int = MAX_NGRAMS
+    ) -> "Guesser":
         """Learn from a lexicon, taking most care over its short words and the `common` ones."""
         listed = list(lexicon.entries())
         keys = keys_among(word for word, _ in listed)
@@ -61,7 +63,7 @@ class Guesser:
         graphones = sorted({graphone for word in aligned for graphone in word})
         tokens = {graphone: token for token, graphone in enumerate(graphones, 1)}
         sequences = [[tokens[graphone] for graphone in reversed(word)] for word in aligned]
-        return cls(graphones, estimate_trie(sequences, np.array(weights), MAX_NGRAMS))
+        return cls(graphones, estimate_trie(sequences, np.array(weights), max_ngrams))
 
     def guess(self, word: str, variants: int = 3) -> list[Pronunciation]:
         """The likeliest pronunciation, and any that come close. None if a letter is unknown."""

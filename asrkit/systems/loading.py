@@ -34,9 +34,18 @@ def load_system(source: Path | str) -> tuple[Pipeline, Provenance]:
             as_file(files("asrkit") / "ready" / f"{source}.h5") as path,
             open_container(path, "system") as found,
         ):
-            return read_system(replace(found, name=source)), found.provenance
+            return _with_local_encoder(read_system(replace(found, name=source))), found.provenance
     with open_container(source, "system") as container:
         return read_system(container), container.provenance
+
+
+def _with_local_encoder(pipeline: Pipeline) -> Pipeline:
+    """A ready system names a pinned encoder, whose rounding to int8 may vary with the platform."""
+    features, decode = pipeline.stages
+    assert isinstance(features, EncoderFeatures) and isinstance(decode, Decode)
+    features, model = features.packed(), decode.trained
+    front_end = model.front_end.analysed({"encoder": features.trained.content.fingerprint})
+    return features | replace(decode, model=replace(model, front_end=front_end, name="english"))
 
 
 def split(pipeline: Pipeline) -> tuple[Pipeline, Decode | Fuse]:
