@@ -63,4 +63,6 @@ from .training.tune import tune as tune
 from .utterance import Utterance as Utterance
 
 __version__: str
+from .systems.stages import AlignWithSystem as AlignWithSystem
+from .systems.stages import DecodeWithSystem as DecodeWithSystem
 from .training.train import train as train

@@ -44,7 +44,7 @@ class _Transcript(NamedTuple):
 class SystemSettings(Operation):
     """A finished system, and what may be changed in it at the time of use."""
 
-    system: Path | str = system_setting()
+    system: Path | str = system_setting("english")
     grammar: Path | str | None = setting(
         None, "A JSGF grammar, or a list of phrases, one a line.", shown="the system's"
     )

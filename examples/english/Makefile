@@ -47,6 +47,13 @@ $(folders:=/done): %/done: $(WORK)/speech.h5 $(WORK)/first.h5 $(here)encode.py $
 $(WORK)/english.h5: $(folders:=/done) $(here)build.py $(call settings,copies,$(COPIES))
 	$(PYTHON) -B $(here)build.py $(WORK)/first.h5 $(CMUDICT) $(folders) -o $@
 
+# A long, imperfect transcript of ALIGNED's sentences, at two lengths.
+ALIGNED ?= $(CORPORA)/librispeech/dev-other
+.PHONY: alignment
+alignment:
+	@mkdir -p $(WORK)
+	for minutes in 30 60; do $(PYTHON) -B $(here)alignment.py $(ALIGNED) $(WORK) $$minutes; done
+
 ifneq ($(filter scores,$(MAKECMDGOALS)),)
 include $(here)scores.mk
 endif
