@@ -12,7 +12,7 @@ from tiny_whisper import write_tiny_whisper
 import asrkit
 from asrkit.estimation.verification import Trial, choose_threshold, fit_calibration
 from asrkit.frontend.mixing import mix, pink_noise, seeded
-from asrkit.frontend.steadiness import is_steady
+from asrkit.frontend.steadiness import sound_measures
 from asrkit.search.evidence import Evidence
 
 COMMANDS = ["zero", "one", "two", "three", "four", "five"]
@@ -141,8 +141,8 @@ def test_no_system_hears_a_word_in_silence_or_steady_noise(system, commands):
 def test_speech_is_not_steady_when_trimmed_or_in_noise(system):
     for number, (_, _, word) in enumerate(cut_words(system, system.test, margin=0)):
         padded = np.pad(word, 8000)
-        assert not is_steady(word, 16000)
-        assert not is_steady(mix(padded, hiss(len(padded), number), [-5])[0][0], 16000)
+        assert not sound_measures(word, 16000)["steady"]
+        assert not sound_measures(mix(padded, hiss(len(padded), number), [-5])[0][0], 16000)["steady"]
 
 
 def test_fusion_rejects_but_lets_the_lips_speak_in_noise(av, system):

@@ -7,6 +7,7 @@ import numpy as np
 from asrkit.arrays import Array
 
 _LEAST_PROBABILITY = 1e-4
+_NOISY_AND_CLEAN = (15, 30)  # dB of contrast
 
 
 def logit(probability: Array | float) -> Array:
@@ -40,3 +41,8 @@ class Verifier:
 
     centre: Array  # (dims,): the mean observation of speech at large
     calibrations: dict[str, Calibration] = field(default_factory=dict)  # by the decoder's task
+    allowance: float = 0.0  # points added to a score in noise, where all likenesses are lower
+
+    def allowance_at(self, contrast: float) -> float:
+        """What is added for a recording whose loudest moment is that many dB over its noise."""
+        return float(np.interp(contrast, _NOISY_AND_CLEAN, (self.allowance, 0)))

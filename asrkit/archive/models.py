@@ -59,7 +59,7 @@ def write(root: h5py.Group, model: Model) -> None:
     for i, transform in enumerate(model.transforms):
         transforms.create_group(str(i)).update(transform._asdict())
     if verifier := model.verifier:
-        root["verifier/centre"] = verifier.centre
+        root.create_group("verifier").update(centre=verifier.centre, allowance=verifier.allowance)
         tasks = root.create_group("verifier/calibrations")
         for task, calibration in verifier.calibrations.items():
             tasks.create_group(task).update(vars(calibration))
@@ -106,7 +106,8 @@ def read(root: h5py.Group) -> Model:
 
 def _verifier(group: h5py.Group) -> Verifier:
     tasks = group["calibrations"].items()
-    return Verifier(group["centre"][()], {x: Calibration(**read_arrays(y)) for x, y in tasks})
+    calibrations = {task: Calibration(**read_arrays(weights)) for task, weights in tasks}
+    return Verifier(group["centre"][()], calibrations, float(group["allowance"][()]))
 
 
 def describe(model: Model) -> dict[str, Any]:

@@ -1,11 +1,14 @@
-"""Telling silence and steady noise from sound in which something happens."""
+"""How far a sound stands out of its noise, and whether anything happens in it at all."""
 
 import numpy as np
 
 from asrkit.arrays import Array
 
-STEADY = "steady"  # the measure: 1 for silence or steady noise, else 0
+STEADY = "steady"  # a measure: 1 for silence or steady noise, else 0
+CONTRAST = "contrast"  # a measure: by how many dB the loudest moment exceeds the quiet ones
+SOUND_MEASURES = (CONTRAST, STEADY)
 _LEAST_CHANGE = 4.7  # steady noise of any colour has 2 to 4, and a word at 0 dB about 20
+_GLANCE_SECONDS, _SURE_CHANGE = 0.7, 7.0
 _LEAST_SECONDS = 0.45  # a shorter sound may be one held vowel
 _FILLED_FRAMES = 30  # a word may fill a sound this short, and then shows as falls in level too
 _HOP_SECONDS = 0.032  # frames are twice as long, which resolves the harmonics of a hum
@@ -16,37 +19,47 @@ _FLICKER = (0.12, 0.5)
 _MEDIAN_TO_DEVIATION = 1.05  # from the median absolute difference of two normal values
 _FLOOR = 1e-6  # of the mean power, under which rounding and leakage decide a band's level
 _MOST_SECONDS = 60  # in one analysis, to bound the memory
-_QUICK_SECONDS, _QUICK_RATIO = 0.2, 10
+_BLOCK_SECONDS, _QUIET_SHARE = 0.08, 0.2
+_SURE_CONTRAST = 20  # dB, which no steady noise has; most speech needs no further test
+_MOST_CONTRAST = 100.0
 
 
-def is_steady(audio: Array, rate: int) -> bool:
-    """Whether mono audio is silence or steady noise, apart from digital silence at its ends."""
+def sound_measures(audio: Array, rate: int) -> dict[str, float]:
+    """`SOUND_MEASURES` of mono audio, apart from digital silence at its ends."""
     changes = audio[1:] != audio[:-1]
     if not changes.any():
-        return True
+        return {CONTRAST: 0.0, STEADY: 1.0}
     sound = audio[changes.argmax() + 1 : len(audio) - changes[::-1].argmax() - 1]
-    if len(sound) < _LEAST_SECONDS * rate or _swells(sound, rate):
-        return False
+    size = round(_BLOCK_SECONDS * rate)
+    if len(sound) < size:
+        return {CONTRAST: 0.0, STEADY: 0.0}
+    powers = sound[: len(sound) // size * size].reshape(-1, size)[:, ::2].var(axis=1)
+    levels = np.sort(10 * np.log10(powers + np.finfo(np.float32).tiny))
+    contrast = min(float(levels[-1] - levels[int(_QUIET_SHARE * len(levels))]), _MOST_CONTRAST)
+    may_be = len(sound) >= _LEAST_SECONDS * rate and contrast < _SURE_CONTRAST
+    steady = may_be and _is_steady(sound, rate, int(powers.argmax()) * size)
+    return {CONTRAST: contrast, STEADY: float(steady)}
+
+
+def _is_steady(sound: Array, rate: int, loudest: int) -> bool:
+    """Speech in noise mostly shows around the loudest sample, which saves analysing the rest."""
+    reach = round(_GLANCE_SECONDS * rate / 2)
+    if len(sound) > 4 * reach:
+        start = min(max(0, loudest - reach), len(sound) - 2 * reach)
+        if _spectral_change(_band_powers(sound[start : start + 2 * reach], rate)) > _SURE_CHANGE:
+            return False
     parts = np.array_split(sound, 1 + len(sound) // (_MOST_SECONDS * rate))
     return _spectral_change(np.concatenate([_band_powers(x, rate) for x in parts])) < _LEAST_CHANGE
-
-
-def _swells(sound: Array, rate: int) -> bool:
-    """A quick test that most speech passes. Differences leave out an offset or a rumble."""
-    size = round(_QUICK_SECONDS * rate)
-    blocks = sound[: len(sound) // size * size].reshape(-1, size)[:, ::2]
-    slopes = blocks[:, 1:] - blocks[:, :-1]
-    powers = np.sort(np.einsum("ij,ij->i", slopes, slopes))
-    return bool(powers[-1] > _QUICK_RATIO * powers[len(powers) // 3])
 
 
 def _band_powers(sound: Array, rate: int) -> Array:
     """(frames, bands)."""
     hop = round(_HOP_SECONDS * rate)
     frames = np.lib.stride_tricks.sliding_window_view(sound - sound.mean(), 2 * hop)[::hop]
-    power = np.abs(np.fft.rfft(frames * np.hanning(2 * hop))) ** 2
+    # Without a norm numpy would compute in float64.
+    bins = np.fft.rfft(frames * np.hanning(2 * hop).astype(np.float32), norm="ortho")
     starts = [edge * 2 * hop // rate for edge in _BAND_EDGES if edge < rate / 2]
-    return np.add.reduceat(power, starts, axis=1)
+    return np.add.reduceat(bins.real**2 + bins.imag**2, starts, axis=1).astype(np.float64)
 
 
 def _spectral_change(powers: Array) -> float:

@@ -27,7 +27,7 @@ class Evidence(NamedTuple):
 
     @property
     def score(self) -> float:
-        """The measure `command_score`."""
+        """The measure `command_score`, before any allowance for noise."""
         return self.likeness - self.penalty
 
     @property

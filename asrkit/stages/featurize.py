@@ -26,7 +26,7 @@ from asrkit.errors import AsrkitError
 from asrkit.frontend.cepstrum import Features
 from asrkit.frontend.mixing import seeded
 from asrkit.frontend.spectrum import WINDOWS, Spectrum, log_mel, sound_level
-from asrkit.frontend.steadiness import STEADY, is_steady
+from asrkit.frontend.steadiness import SOUND_MEASURES, sound_measures
 from asrkit.messages import warn
 from asrkit.pipeline.flow import Flow, Task
 from asrkit.pipeline.run import Input, Run
@@ -206,7 +206,7 @@ class EncoderFeatures(Transform, command="featurize", method="encoder"):
 
         def encode(utterance: Utterance) -> None:
             streams = utterance.streams
-            utterance.measures[STEADY] = float(is_steady(streams["audio"], spectrum.rate))
+            utterance.measures |= sound_measures(streams["audio"], spectrum.rate)
             # Rounded as they would be stored, so that a chain gives what a pipe does.
             blocks = (
                 x.astype(features.dtype) for x in encoder.blocks(streams["audio"], spectrum.rate)
@@ -220,7 +220,7 @@ class EncoderFeatures(Transform, command="featurize", method="encoder"):
 
         # ONNX Runtime frees the GIL, and threads share one copy of the weights.
         spent = RECORDED + SPECTRA
-        return Step(each(encode), ["audio"], writes, (), spent, [STEADY], may_fork=False)
+        return Step(each(encode), ["audio"], writes, (), spent, SOUND_MEASURES, may_fork=False)
 
     def packed(self) -> Self:
         return replace(super().packed(), encoder=self.trained, model=self._model)

@@ -121,7 +121,7 @@ class Fuser:
         """By how much the words pass the threshold of the stream that is surest of them."""
         features = utterance.streams.get("features"), seen.features if seen else None
         margins = [
-            judge(path, frames, None).score - judge.threshold
+            judge(path, frames, None, utterance).score - judge.threshold
             for stream, (judge, frames) in enumerate(zip(judges, features, strict=True))
             if frames is not None and judge.threshold is not None
             if (path := self._path(stream, frames, words))

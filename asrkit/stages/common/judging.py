@@ -11,6 +11,7 @@ from asrkit.acoustic.scores import ModelScores
 from asrkit.archive.trained import Trained
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
+from asrkit.frontend.steadiness import CONTRAST
 from asrkit.language.word_graph import WordGraph, acceptor
 from asrkit.search.evidence import Evidence, evidence_for
 from asrkit.search.paths import StatePath
@@ -55,7 +56,9 @@ class Judge:
         scores = ModelScores.of(self.model, features, adaptation)
         return evidence_for(path, scores, self.model.verifier.centre, alone=self.task == "words")
 
-    def __call__(self, path: StatePath, features: Array, adaptation: Array | None) -> Verdict:
+    def __call__(
+        self, path: StatePath, features: Array, adaptation: Array | None, utterance: Utterance
+    ) -> Verdict:
         """Without a calibration, a word's confidence is its share among its rivals."""
         if not (shares := path.confidences()):
             return NOTHING
@@ -67,10 +70,11 @@ class Judge:
         if not verifier:
             return plain._replace(score=command_score(path, features, adaptation))
         evidence = self.evidence(path, features, adaptation)
+        score = evidence.score + verifier.allowance_at(utterance.measures.get(CONTRAST, np.inf))
         if not calibration:
-            return plain._replace(score=evidence.score)
+            return plain._replace(score=score)
         words, sentence = calibration(evidence.cues)
-        return Verdict(words.tolist(), sentence, evidence.score)
+        return Verdict(words.tolist(), sentence, score)
 
 
 def record(utterance: Utterance, words: Array, verdict: Verdict, threshold: float | None) -> None:

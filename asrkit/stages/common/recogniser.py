@@ -66,7 +66,7 @@ class Recogniser:
         if not (path := self.decoder.decode(frames, adaptation)):
             utterance.remark("it is too short for any sentence, and counts as errors")
             return
-        verdict = self.judge(path, frames, adaptation)
+        verdict = self.judge(path, frames, adaptation, utterance)
         words = word_table(path, self.features, verdict.words)
         best = {tuple(words["label"]): path.score}
         if self.nbest > 1:  # the path's own sentence stays first, should another tie with it

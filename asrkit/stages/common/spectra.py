@@ -6,7 +6,7 @@ from asrkit.archive.frontend import Settings, differences
 from asrkit.archive.schema import Stream
 from asrkit.errors import AsrkitError
 from asrkit.frontend.spectrum import Spectrum, log_mel, mel_weights, sound_level
-from asrkit.frontend.steadiness import STEADY, is_steady
+from asrkit.frontend.steadiness import SOUND_MEASURES, sound_measures
 from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.run import Run
 from asrkit.pipeline.stage import Step, Transform, each
@@ -32,13 +32,13 @@ class SpectralTransform(Transform):
         def analyse(utterance: Utterance) -> None:
             logmel = log_mel(utterance.streams["audio"], spectrum)
             utterance.streams |= {"logmel": logmel, "level": sound_level(logmel, spectrum)}
-            utterance.measures[STEADY] = float(is_steady(utterance.streams["audio"], spectrum.rate))
+            utterance.measures |= sound_measures(utterance.streams["audio"], spectrum.rate)
 
         mel_weights(spectrum)  # bad settings must not be blamed on an utterance
         front_end = stored.front_end.analysed(asdict(spectrum))
         logmel = Stream(spectrum.frame_rate, front_end, (spectrum.bands,))
         writes = {"logmel": logmel, "level": replace(logmel, shape=())}
-        step = Step(each(analyse), ["audio"], writes, spends=RECORDED, measures=[STEADY])
+        step = Step(each(analyse), ["audio"], writes, spends=RECORDED, measures=SOUND_MEASURES)
         return self.applied(step, upstream)
 
 
