@@ -10,7 +10,7 @@ from helpers import corpus_of, hiss, load, pipe, refused, run, score, write_wav
 from tiny_whisper import write_tiny_whisper
 
 import asrkit
-from asrkit.estimation.verification import Trial, choose_threshold, fit_calibration
+from asrkit.estimation.verification import Trial, choose_thresholds, fit_calibration
 from asrkit.frontend.mixing import mix, pink_noise, seeded
 from asrkit.frontend.steadiness import sound_measures
 from asrkit.search.evidence import Evidence
@@ -75,13 +75,13 @@ def test_train_rejects_other_words_and_strictness_trades_the_errors(commands):
     missed, accepted = rates(commands, "--system", commands.system)
     assert missed < 25 and accepted < 50
     assert rates(commands, "--no-reject --system", commands.system) == (0, 100)
-    assert rates(commands, "--strictness 20 --system", commands.system) == (100, 0)
-    run("bundle --strictness -30 -o lenient.h5 --system", commands.system)
+    assert rates(commands, "--strictness 200 --system", commands.system) == (100, 0)
+    run("bundle --strictness -300 -o lenient.h5 --system", commands.system)
     assert rates(commands, "--system lenient.h5") == (0, 100)
     files = sorted(commands.test.glob("one/*.wav"))
     assert any(map(asrkit.System(commands.system).transcribe, files))
-    assert not any(map(asrkit.System(commands.system, strictness=20).transcribe, files))
-    printed = run("transcribe --json --strictness 20 --system", commands.system, files[0]).stdout
+    assert not any(map(asrkit.System(commands.system, strictness=200).transcribe, files))
+    printed = run("transcribe --json --strictness 200 --system", commands.system, files[0]).stdout
     assert json.loads(printed)[0]["rejected"] == 1
 
 
@@ -142,7 +142,8 @@ def test_speech_is_not_steady_when_trimmed_or_in_noise(system):
     for number, (_, _, word) in enumerate(cut_words(system, system.test, margin=0)):
         padded = np.pad(word, 8000)
         assert not sound_measures(word, 16000)["steady"]
-        assert not sound_measures(mix(padded, hiss(len(padded), number), [-5])[0][0], 16000)["steady"]
+        ((noisy, _),) = mix(padded, hiss(len(padded), number), [-5])
+        assert not sound_measures(noisy, 16000)["steady"]
 
 
 def test_fusion_rejects_but_lets_the_lips_speak_in_noise(av, system):
@@ -171,7 +172,11 @@ def test_a_calibration_recovers_the_true_probabilities():
 
 def test_the_threshold_rises_only_as_far_as_the_commands_leave_room():
     others = [np.linspace(0, 10, 101)]
-    assert choose_threshold([18.0] * 200, others, new_voices=False) == pytest.approx(9.4)
-    assert choose_threshold([18.0] * 200, others, new_voices=True) == pytest.approx(11.6)
-    assert choose_threshold([10.0] * 200, others, new_voices=True) == pytest.approx(10)
-    assert choose_threshold([5.0] * 200, others, new_voices=True) == 5
+    for commands, new_voices, expected in [
+        ([18.0] * 200, False, (9.3, 9.3)),
+        ([18.0] * 20, True, (9.3, 9.3)),
+        ([18.0] * 200, True, (9.3, 13.3)),
+        ([10.0] * 200, True, (9.3, 10)),
+        ([5.0] * 200, True, (5, 5)),
+    ]:
+        assert choose_thresholds(commands, others, new_voices=new_voices) == pytest.approx(expected)

@@ -9,10 +9,11 @@ from asrkit.acoustic.verifier import Calibration, logistic, logit
 from asrkit.arrays import Array
 from asrkit.search.evidence import Evidence
 
-_ACCEPTED = 6  # per cent of other speech, which the threshold lets through at most
-_WIDEST_GAP = 2.2  # points over that; words that only resemble a command end about here
+_ACCEPTED = 7  # per cent of other speech, which the threshold lets through at most
+_WIDEST_GAP = 4.0  # points over that; words that only resemble a command end about here
 _MISSED, _MOST_MISSED = 8, 20  # per cent of the commands: what it may cost, and what it never does
-_LEAST_TRIALS, _AMPLE_TRIALS = 10, 100
+_LEAST_TRIALS = 10
+_FEW_AND_AMPLE = (25, 100)  # commands
 
 
 class Trial(NamedTuple):
@@ -49,20 +50,19 @@ def _fit(cues: Array, right: Array, weights: Array) -> Array:
     return np.append(slopes, fitted.intercept_[0] - mean @ slopes)
 
 
-def choose_threshold(
+def choose_thresholds(
     commands: Sequence[float], others: Sequence[Sequence[float]], *, new_voices: bool
-) -> float:
-    """From the scores of commands, and the likenesses of each kind of other speech.
+) -> tuple[float, float]:
+    """For noisy sound and for clean, from commands' scores and each kind of other speech's.
 
-    Pieces of other speech give the least threshold. Real words that resemble a command score
-    higher than they do, so it is raised as far as the commands of new voices leave room.
+    Pieces of other speech give the first. Clean words that resemble a command score higher than
+    they do, so the second is raised as far as the commands of new voices leave room.
     """
     floors = [np.percentile(x, 100 - _ACCEPTED) for x in others if len(x) >= _LEAST_TRIALS]
-    threshold, ranked = float(max(floors, default=0.0)), np.sort(commands)
+    noisy, ranked = float(max(floors, default=0.0)), np.sort(commands)
     if len(ranked) < _LEAST_TRIALS:
-        return threshold
-    if new_voices:
-        # A few commands say little of the worst ones.
-        gap = _WIDEST_GAP * min(1, len(ranked) / _AMPLE_TRIALS)
-        threshold = float(np.clip(np.percentile(ranked, _MISSED), threshold, threshold + gap))
-    return min(threshold, float(ranked[_MOST_MISSED * len(ranked) // 100]))
+        return noisy, noisy
+    noisy = min(noisy, float(ranked[_MOST_MISSED * len(ranked) // 100]))
+    # A few commands say little of the worst ones.
+    gap = np.interp(len(ranked), _FEW_AND_AMPLE, (0, _WIDEST_GAP)) if new_voices else 0
+    return noisy, float(np.clip(np.percentile(ranked, _MISSED), noisy, noisy + gap))

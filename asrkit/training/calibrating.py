@@ -12,7 +12,7 @@ from asrkit.acoustic.model import Model
 from asrkit.acoustic.verifier import Verifier
 from asrkit.archive.reader import Archive
 from asrkit.arrays import Array
-from asrkit.estimation.verification import Trial, choose_threshold, fit_calibration
+from asrkit.estimation.verification import Trial, choose_thresholds, fit_calibration
 from asrkit.frontend.steadiness import STEADY
 from asrkit.messages import inform, warn
 from asrkit.pipeline.flow import Flow
@@ -31,10 +31,11 @@ from asrkit.utterance import Utterance
 Trials = defaultdict[str, list[Trial]]  # by the kind of example
 
 _COMMANDS = (CLEAN, VARIED)
-_CLEAN_SHARE, _NON_COMMAND_SHARE = 0.6, 0.04  # of the sound that confidences are calibrated for
+_CLEAN_SHARE, _NON_COMMAND_SHARE = 0.6, 0.05  # of the sound that confidences are calibrated for
 _AMPLE_CLEAN = 60  # recordings
 _SHORTEST_SECONDS = 0.1
 _LEAST_TRIALS = 10
+_GAIN = 3.0  # points that new voices gain, times the share of the speech that training gains
 _OUT_OF_GRAMMAR = "out of grammar"
 
 
@@ -73,12 +74,16 @@ def calibrated(
     if sum(map(len, found.values())) < _LEAST_TRIALS:
         warn("too little was recognised to set the confidences or a threshold. Give more speech.")
         return final
-    model = verified(last_of(judged).trained.content, task, found, new_voices=held_out.new_voices)
-    return with_model(final, model)
+    gain = 0.0 if trial is judged else _GAIN * len(rows) / len(speech)
+    model = last_of(judged).trained.content
+    return with_model(final, verified(model, task, found, held_out.new_voices, gain))
 
 
-def verified(model: Model, task: str, found: Trials, *, new_voices: bool) -> Model:
-    """A model that has a centre, with a task's calibration, and for a grammar its threshold."""
+def verified(model: Model, task: str, found: Trials, new_voices: bool, gain: float = 0) -> Model:
+    """A model that has a centre, with a task's calibration, and for a grammar its threshold.
+
+    `gain` is how much higher it will score commands than the model did that was tried.
+    """
     assert model.verifier
     non_commands = [x for kind, group in found.items() if kind not in _COMMANDS for x in group]
     # A few clean recordings must not decide it by their luck.
@@ -88,24 +93,23 @@ def verified(model: Model, task: str, found: Trials, *, new_voices: bool) -> Mod
         [(clean, found[CLEAN]), (varied, found[VARIED]), (_NON_COMMAND_SHARE, non_commands)]
     )
     calibrations = model.verifier.calibrations | {task: calibration}
-    model = replace(model, verifier=replace(model.verifier, calibrations=calibrations))
+    verifier = replace(model.verifier, calibrations=calibrations)
     if task != "words":
-        return model
+        return replace(model, verifier=verifier)
     # Without an encoder, other speech can't be told well, so noisy commands must have a say.
     commands = found[CLEAN] if model.projection else found[CLEAN] + found[VARIED]
     others = [found[kind] for kind in (OTHER, GIVEN_OTHER, _OUT_OF_GRAMMAR)]
-    threshold = choose_threshold(
-        [x.evidence.score for x in commands if x.is_right],
+    noisy, threshold = choose_thresholds(
+        [x.evidence.score + gain for x in commands if x.is_right],
         [[x.evidence.likeness for x in group] for group in others],
         new_voices=new_voices,
     )
-    missed, taken = (np.array([x.evidence.score for x in found[kind]]) for kind in (CLEAN, OTHER))
-    inform(
-        f"scores below {threshold:.2f} will be rejected: here {np.sum(missed < threshold)} of "
-        f"{len(missed)} commands, and {np.sum(taken < threshold)} of {len(taken)} pieces of "
-        "other speech"
+    inform(f"scores below {threshold:.2f} will be rejected; --strictness moves that threshold")
+    return replace(
+        model,
+        decoding=replace(model.decoding, rejection_threshold=threshold),
+        verifier=replace(verifier, allowance=threshold - noisy),
     )
-    return replace(model, decoding=replace(model.decoding, rejection_threshold=threshold))
 
 
 def last_of(system: System) -> Decode:
