@@ -78,6 +78,14 @@ def test_it_takes_a_pocketsphinx_grammar(recordings):
     assert right(recordings, "--system english --grammar robot.gram") >= 18
 
 
+def test_it_rejects_other_words_and_is_sure_of_commands(recordings, corpora):
+    system = asrkit.System("english", grammar="grammar.txt")
+    heard = [word for path in recordings for word in system.transcribe(path)]
+    assert len(heard) >= 16 and np.mean([word.confidence for word in heard]) > 0.9
+    others = sorted((corpora / "commands/english/other-words-dev").glob("*/*"))[::6]
+    assert sum(bool(system.transcribe(path)) for path in others) <= 2
+
+
 def test_with_no_grammar_it_points_to_whisper(recordings):
     result = invoke("transcribe --system english", next(iter(recordings)))
     assert result.exit_code and "english must be told" in result.stderr

@@ -107,7 +107,8 @@ def read(root: h5py.Group) -> Model:
 def _verifier(group: h5py.Group) -> Verifier:
     tasks = group["calibrations"].items()
     calibrations = {task: Calibration(**read_arrays(weights)) for task, weights in tasks}
-    return Verifier(group["centre"][()], calibrations, float(group["allowance"][()]))
+    allowance = float(group["allowance"][()]) if "allowance" in group else 0.0
+    return Verifier(group["centre"][()], calibrations, allowance)
 
 
 def describe(model: Model) -> dict[str, Any]:

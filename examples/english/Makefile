@@ -20,8 +20,8 @@ include $(rules)
 
 .DEFAULT_GOAL := english
 .PHONY: english scores
-english: $(WORK)/english.h5
-	@echo 'To ship it, copy $< to asrkit/ready/.'
+english: $(WORK)/english.h5 $(WORK)/other-speech.opus
+	@echo 'To ship them, copy $^ to asrkit/ready/.'
 
 $(LIBRISPEECH):
 	rm -rf $@.partial && mkdir -p $@.partial
@@ -44,7 +44,7 @@ $(folders:=/done): %/done: $(WORK)/speech.h5 $(WORK)/first.h5 $(here)encode.py $
 	$(PYTHON) -B $(here)encode.py $(WORK)/speech.h5 $(WORK)/first.h5 $* $(varying)
 	@touch $@
 
-$(WORK)/english.h5: $(folders:=/done) $(here)build.py $(call settings,copies,$(COPIES))
+$(WORK)/uncalibrated.h5: $(folders:=/done) $(here)build.py $(call settings,copies,$(COPIES))
 	$(PYTHON) -B $(here)build.py $(WORK)/first.h5 $(CMUDICT) $(folders) -o $@
 
 # A long, imperfect transcript of ALIGNED's sentences, at two lengths.
@@ -54,6 +54,20 @@ alignment:
 	@mkdir -p $(WORK)
 	for minutes in 30 60; do $(PYTHON) -B $(here)alignment.py $(ALIGNED) $(WORK) $$minutes; done
 
+# The threshold and confidences come from development words and AN4's training sentences.
+WORDS = $(CORPORA)/commands/english
+$(WORK)/english.h5: $(WORK)/uncalibrated.h5 $(WORK)/an4/train.h5 $(here)calibrate.py
+	$(ASRKIT) import --folders words $(WORDS)/dev -o $(WORK)/commands.h5
+	$(ASRKIT) import --folders words $(WORDS)/other-words-dev -o $(WORK)/others.h5
+	$(ASRKIT) merge $(WORK)/commands.h5 $(WORK)/others.h5 -o $(WORK)/words.h5
+	ls $(WORDS)/dev > $(WORK)/words.txt
+	$(PYTHON) -B $(here)calibrate.py $< $(WORK)/words.h5 $(WORK)/words.txt $(WORK)/an4/train.h5 -o $@
+
+$(WORK)/other-speech.opus: $(here)other_speech.py | $(LIBRISPEECH)
+	@mkdir -p $(@D)
+	$(PYTHON) -B $< $(LIBRISPEECH) $@
+
+include $(here)../an4/corpus.mk
 ifneq ($(filter scores,$(MAKECMDGOALS)),)
 include $(here)scores.mk
 endif

@@ -1,5 +1,4 @@
 # Three test sets, of which training heard no speaker. Only AN4 is fetched if it is absent.
-include $(here)../an4/corpus.mk
 
 COMMANDS = $(CORPORA)/commands/english/test
 DIGITS = $(CORPORA)/fsdd/recordings
