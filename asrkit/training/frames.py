@@ -53,7 +53,9 @@ class FrameStore(Sequence[Batch]):
         return (self._folder / f"{name}{number}.npy" for name in ("frames", "states"))
 
 
-class _Joined(Sequence[Batch]):
+class Joined(Sequence[Batch]):
+    """Several stores as one."""
+
     def __init__(self, stores: Sequence[FrameStore]) -> None:
         self._places = [(store, number) for store in stores for number in range(len(store))]
 
@@ -73,6 +75,7 @@ class StateLabeller:
         self._transcripts = Transcripts(model.lexicon, "", "")
         self._known = set(map(model.lexicon.headword, model.vocabulary))
         self._lexicon = model.lexicon
+        self._lead = 1 if model.projection else 0  # an encoder's frames begin sooner than MFCC's
 
     def __call__(self, utterance: Utterance, mfcc: Array) -> Array | None:
         """None for an utterance that the model's training had to leave out, and has named."""
@@ -80,7 +83,8 @@ class StateLabeller:
         if not all(x in self._lexicon and self._lexicon.headword(x) in self._known for x in words):
             return None
         with suppress(AsrkitError):
-            return self._aligner.align(mfcc, words).states if utterance.has_text else None
+            if utterance.has_text:
+                return self._aligner.align(mfcc, words).states[self._lead :]
         return None
 
 
@@ -131,6 +135,6 @@ def model_of_frames(run: Run, first: Model, *stores: FrameStore) -> Model:
             shown = _BAR_STEPS * step // steps
 
         projection, model = train_on_frames(
-            first, _Joined(stores), jobs=run.workers.jobs, report=report
+            first, Joined(stores), jobs=run.workers.jobs, report=report
         )
     return replace(model, projection=projection)

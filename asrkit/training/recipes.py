@@ -14,6 +14,7 @@ from asrkit.archive.trained import Trained
 from asrkit.arrays import Array
 from asrkit.corpus.noises import noise_files, noise_sources
 from asrkit.corpus.rooms import room_files, room_sources
+from asrkit.encoder.model import Encoder
 from asrkit.estimation.copies import Copy, copies_for, varied_copy
 from asrkit.estimation.encoded import Batch as Frames
 from asrkit.frontend.augmentation import training_noise
@@ -74,63 +75,71 @@ class EncoderRecipe:
         self.front = Pipeline(features)
         self._front_end = features.front_end(speech.schema.streams["audio"])
         inform("aligning the transcripts")
-        self._mfcc = run.archive(Pipeline(Mfcc(skip_bad=trainer.skip_bad)).flow(run, speech))
+        mfcc = run.archive(Pipeline(Mfcc(skip_bad=trainer.skip_bad)).flow(run, speech))
         trainer.start(run)
-        first = trainer.first_model(run, self._mfcc)
+        first = trainer.first_model(run, mfcc)
         added = noise_files(material.noises) | room_files(material.rooms)
         self._first = replace(
             first, provenance=run.learned(first.provenance.with_noises(added), speech)
         )
-        self._kept, self._held = self._encoded_copies(features, skip_bad=trainer.skip_bad)
+        self._kept, self._held = encoded_copies(
+            run, material, features.trained.content, first.content, mfcc, skip_bad=trainer.skip_bad
+        )
 
     def model(self, *, with_held_out: bool) -> Trained[Model]:
         stores = [self._kept, self._held] if with_held_out else [self._kept]
         model = model_of_frames(self._run, self._first.content, *stores)
         return Trained(model, self._front_end, self._first.provenance)
 
-    def _encoded_copies(self, features: EncoderFeatures, *, skip_bad: bool) -> list[FrameStore]:
-        """Those of the speech that is kept, and of that which is held out."""
-        run, material, mfcc, first = self._run, self._material, self._mfcc, self._first.content
-        speech, seed, encoder = material.speech, material.seed, features.trained.content
-        rate, copies = int(speech.schema.streams["audio"].rate), copies_for(material.seconds)
-        recorded = list(noise_sources(material.noises, rate).values())
-        noise = training_noise(clean_speech(run, speech, skip_bad=skip_bad), recorded, rate)
-        room = partial(_any_room, list(room_sources(material.rooms, rate).values()), rate)
-        label = StateLabeller(first)
 
-        def work(rows: list[int], _: Log) -> tuple[Batch, list[Frames]]:
-            batch, found = needing([speech.at(row, ["audio"]) for row in rows], ["audio"]), []
-            for row, utterance in zip(rows, batch, strict=True):
-                if (
-                    not utterance.is_usable
-                    or (states := label(utterance, mfcc.rows_at(row, "features"))) is None
-                ):
-                    utterance.pass_over()
-                    continue
-                audio = utterance.streams["audio"]
-                for number in range(1 + copies):
-                    rng, copy = seeded(seed, utterance.id, str(number)), Copy(audio)
-                    if number:
-                        copy = varied_copy(audio, rate, number + row, rng, noise=noise, room=room)
-                    frames = encoder(copy.audio, rate).astype(np.float16)
-                    found.append((frames, copy.states(first, states, len(frames))))
-            return batch, found
+def encoded_copies(
+    run: Run, material: Material, encoder: Encoder, first: Model, clean: Archive, *, skip_bad: bool
+) -> list[FrameStore]:
+    """Those of the speech that is kept, and of that which is held out.
 
-        inform(f"encoding each recording, and {copies} copies in noise, rooms and channels")
-        run.label = "encoding"
-        is_held = np.isin(speech.column("source", range(len(speech))), list(material.held_out))
-        stores = []
-        for chosen in (~is_held, is_held):
-            rows = np.flatnonzero(chosen).tolist()
-            tasks = shuffled_tasks(speech, rows, BATCH_SECONDS / (1 + copies))
-            stores.append(FrameStore(run))
-            with run.map(work, tasks, len(rows), may_fork=False) as results:
-                for found in results:
-                    stores[-1].append(found)
-        return stores
+    Their states are those that `first` finds in its features of the `clean` speech.
+    """
+    speech, seed = material.speech, material.seed
+    rate, copies = int(speech.schema.streams["audio"].rate), copies_for(material.seconds)
+    recorded = list(noise_sources(material.noises, rate).values())
+    noise = training_noise(clean_speech(run, speech, skip_bad=skip_bad), recorded, rate)
+    room = partial(any_room, list(room_sources(material.rooms, rate).values()), rate)
+    label = StateLabeller(first)
+
+    def work(rows: list[int], _: Log) -> tuple[Batch, list[Frames]]:
+        batch, found = needing([speech.at(row, ["audio"]) for row in rows], ["audio"]), []
+        for row, utterance in zip(rows, batch, strict=True):
+            if (
+                not utterance.is_usable
+                or (states := label(utterance, clean.rows_at(row, "features"))) is None
+            ):
+                utterance.pass_over()
+                continue
+            audio = utterance.streams["audio"]
+            for number in range(1 + copies):
+                rng, copy = seeded(seed, utterance.id, str(number)), Copy(audio)
+                if number:
+                    copy = varied_copy(audio, rate, number + row, rng, noise=noise, room=room)
+                frames = encoder(copy.audio, rate).astype(np.float16)
+                found.append((frames, copy.states(first, states, len(frames))))
+        return batch, found
+
+    inform(f"encoding each recording, and {copies} copies in noise, rooms and channels")
+    run.label = "encoding"
+    is_held = np.isin(speech.column("source", range(len(speech))), list(material.held_out))
+    stores = []
+    for chosen in (~is_held, is_held):
+        rows = np.flatnonzero(chosen).tolist()
+        tasks = shuffled_tasks(speech, rows, BATCH_SECONDS / (1 + copies))
+        stores.append(FrameStore(run))
+        with run.map(work, tasks, len(rows), may_fork=False) as results:
+            for found in results:
+                stores[-1].append(found)
+    return stores
 
 
-def _any_room(measured: list[RoomSource], rate: int, rng: np.random.Generator) -> Array:
+def any_room(measured: list[RoomSource], rate: int, rng: np.random.Generator) -> Array:
+    """The response of a measured room or a simulated one."""
     if measured and rng.random() < _MEASURED_ROOM_SHARE:
         return measured[rng.integers(len(measured))](rng)
     return simulated_response(rng, rate)

@@ -33,8 +33,10 @@ from asrkit.stages.decode import Decode
 from asrkit.stages.featurize import EncoderFeatures
 from asrkit.stages.import_ import CorpusSettings, Import, is_archive
 from asrkit.stages.subset import selection
+from asrkit.systems.loading import READY
 from asrkit.systems.system import System
 from asrkit.text import word_key, words_of
+from asrkit.training.adapting import AdaptingRecipe, starting_point
 from asrkit.training.calibrating import calibrated
 from asrkit.training.examples import other_speech_files
 from asrkit.training.fitting import fitted
@@ -79,12 +81,21 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
     encoder: str = setting(
         DEFAULT_ENCODER, "Another Whisper model, or a folder with one.", metavar="NAME_OR_FOLDER"
     )
+    start_from: Path | str | None = setting(
+        None,
+        "Adapt this system, so that words with no recordings still work.",
+        choices=READY,
+        option="--from",
+        metavar="FILE|english",
+    )
     seed: int = seed_setting()
     skip_bad: bool = skip_bad_setting()
 
     def check(self) -> None:
         if self.features == "mfcc" and self.encoder != DEFAULT_ENCODER:
             raise AsrkitError("--encoder has no effect on --features mfcc. Leave it out.")
+        if self.start_from and (fixed := self.changed().keys() & {"features", "encoder"}):
+            raise AsrkitError(f"--from brings its own features. Leave out --{min(fixed)}.")
         super().check()
 
     def files(self) -> Iterator[Path]:
@@ -96,11 +107,12 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
 
     def result(self, run: Run, *inputs: Input) -> System:
         other_speech = other_speech_files(self.other_speech)
+        start = starting_point(run, self.start_from) if self.start_from else None
         speech = self._speech(run, self.source)
         dev = None if self.dev is None else self._speech(run, self.dev)
         lexicon = lexicon_of(self.lexicon, self.encoding)
         trainer = TrainHmm(lexicon, graphemes=self._needs_letters(speech), skip_bad=self.skip_bad)
-        if lexicon is not None:  # so that its guesses are made, and listed, once
+        if lexicon is not None and not start:  # so that its guesses are made, and listed, once
             trainer = replace(trainer, lexicon=trainer.spelling(speech))
         speech = fitted(
             run,
@@ -112,7 +124,9 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
         held_out = choose_held_out(speech, self.seed) if dev is None else HeldOut(frozenset(), "")
         material = Material(speech, held_out.sources, self.noise, self.room, self.seed)
         recipe: Recipe
-        if self.features == "mfcc":
+        if start:
+            recipe = AdaptingRecipe(run, material, start, lexicon, skip_bad=self.skip_bad)
+        elif self.features == "mfcc":
             recipe = MfccRecipe(run, material, trainer)
         else:
             recipe = EncoderRecipe(run, material, trainer, EncoderFeatures(self.encoder))
@@ -197,13 +211,14 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
         return not recorded.issuperset(map(word_key, words))
 
 
-def train(source: Data, **settings: Any) -> System:
+def train(source: Data, *, start: Path | str | None = None, **settings: Any) -> System:
     """Train a finished system on a corpus or an archive, with the settings of `asrkit train`.
 
-    Its `held_out` says how it did on speakers that were held out, and its `save` writes it.
+    `start` is --from. The system's `held_out` says how it did on speakers that were held out, and
+    its `save` writes it.
     """
     workers = {name: settings.pop(name, None) for name in ("jobs", "scheduler")}
-    operation = Train(source, **settings)
+    operation = Train(source, **{"start_from": start} | settings)
     with Run(**workers) as run:
         operation.start(run)
         return operation.result(run)

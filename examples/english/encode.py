@@ -22,7 +22,7 @@ from asrkit.frontend.channels import microphone, narrowband
 from asrkit.frontend.mixing import power, seeded
 from asrkit.parallel import Workers, in_lists, ordered_map, usable_cores
 from asrkit.search.recognition import Aligner
-from asrkit.training.recipes import _any_room as any_room
+from asrkit.training.recipes import any_room
 
 _BATCH_RECORDINGS = 16
 _QUIET_SHARE, _QUIET_SNRS = 0.3, (25, 55)  # dB; padding must not be digital silence
