@@ -56,12 +56,18 @@ alignment:
 
 # The threshold and confidences come from development words and AN4's training sentences.
 WORDS = $(CORPORA)/commands/english
+ifeq ($(wildcard $(WORDS)),)
+$(WORK)/english.h5: $(WORK)/uncalibrated.h5
+	@echo '$(WORDS) is missing, so the system will reject no speech.' >&2
+	cp $< $@
+else
 $(WORK)/english.h5: $(WORK)/uncalibrated.h5 $(WORK)/an4/train.h5 $(here)calibrate.py
 	$(ASRKIT) import --folders words $(WORDS)/dev -o $(WORK)/commands.h5
 	$(ASRKIT) import --folders words $(WORDS)/other-words-dev -o $(WORK)/others.h5
 	$(ASRKIT) merge $(WORK)/commands.h5 $(WORK)/others.h5 -o $(WORK)/words.h5
 	ls $(WORDS)/dev > $(WORK)/words.txt
 	$(PYTHON) -B $(here)calibrate.py $< $(WORK)/words.h5 $(WORK)/words.txt $(WORK)/an4/train.h5 -o $@
+endif
 
 $(WORK)/other-speech.opus: $(here)other_speech.py | $(LIBRISPEECH)
 	@mkdir -p $(@D)
