@@ -44,11 +44,12 @@ spent = time.process_time() - started
 aligned, doubts = found["aligned_words"], found["aligned_doubts"]
 middles = (aligned["start"] + aligned["end"]) / 2
 is_home = (edges[homes] <= middles) & (middles <= edges[homes + 1])
-starts, ends = edges[:-1][is_missing, None], edges[1:][is_missing, None]
-marked = (np.minimum(ends, doubts["end"]) - np.maximum(starts, doubts["start"])).clip(0).sum()
+moments = np.arange(0, edges[-1], 0.05)
+missing = moments[is_missing[np.searchsorted(edges, moments, "right") - 1], None]
+is_marked = ((doubts["start"] <= missing) & (missing < doubts["end"])).any(axis=1)
 print(f"{edges[-1] / 60:.0f} minutes, {len(words):,} words")
 print(f"true words within their own sentence: {is_home[~is_changed].mean():.1%}")
 print(f"true words doubted: {aligned['doubtful'][~is_changed].mean():.1%}")
 print(f"changed words doubted: {aligned['doubtful'][is_changed].mean():.1%}")
-print(f"time of the missing sentences that is marked: {marked / (ends - starts).sum():.1%}")
+print(f"time of the missing sentences that is marked: {is_marked.mean():.1%}")
 print(f"times real time, on one core: {edges[-1] / spent:.0f}")
