@@ -8,7 +8,7 @@ import numpy as np
 
 from asrkit.acoustic.emissions import Scorer, log_likelihoods, pack
 from asrkit.acoustic.mixtures import Mixtures
-from asrkit.acoustic.projection import Projection
+from asrkit.acoustic.projection import REPEATS, Projection
 from asrkit.acoustic.transforms import Transform
 from asrkit.acoustic.verifier import Verifier
 from asrkit.arrays import Array, fingerprint, spliced
@@ -197,15 +197,22 @@ class Model:
 
     def scores(self, observations: Array, mixtures: Array, span: slice) -> Array:
         """The same, with the network's say if there is one."""
-        scores = self.gaussian_scores(observations, mixtures, span)
+        start, stop, _ = span.indices(len(observations))
+        # An encoder's frames come twice each. And the network sees so far that one pass can serve
+        # any two frames, at little loss, which pays for some of the searches that adaptation adds.
+        repeats = REPEATS if self.projection else 1
+        stride = 2 if self.decoding.adaptation_passes else self.decoding.stride
+
+        def each_frame(scores: Array, step: int) -> Array:
+            return (
+                scores if step == 1 else scores.repeat(step, axis=0)[start % step :][: stop - start]
+            )
+
+        frames = np.ascontiguousarray(observations[start - start % repeats : stop : repeats])
+        scores = each_frame(self.gaussian_scores(frames, mixtures, slice(None)), repeats)
         if self.network:
-            # The network sees so far that one pass can serve two frames, at little loss. That
-            # pays for some of the searches that adaptation adds.
-            stride = 2 if self.decoding.adaptation_passes else self.decoding.stride
-            start, stop, _ = span.indices(len(observations))
             rows = np.arange(start - start % stride, stop, stride)
             outputs = self.network.perceptron(spliced(observations, self.network.offsets, rows))
-            outputs = outputs.take(mixtures, axis=1).repeat(stride, axis=0)
             scores *= np.float32(self.network.gaussian_weight)
-            scores += outputs[start % stride :][: len(scores)]
+            scores += each_frame(outputs.take(mixtures, axis=1), stride)
         return scores
