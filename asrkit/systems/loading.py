@@ -14,7 +14,7 @@ from asrkit.stages.featurize import EncoderFeatures
 from asrkit.stages.fuse import Fuse
 from asrkit.systems.files import read_system
 
-READY = ("english",)  # the systems that come with the package
+READY: tuple[str, ...] = ("english",)  # the systems that come with the package
 
 
 def system_setting(default: Any = REQUIRED) -> Any:

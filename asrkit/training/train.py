@@ -218,7 +218,8 @@ def train(source: Data, *, start: Path | str | None = None, **settings: Any) -> 
     its `save` writes it.
     """
     workers = {name: settings.pop(name, None) for name in ("jobs", "scheduler")}
-    operation = Train(source, **{"start_from": start} | settings)
+    settings.setdefault("start_from", start)
+    operation = Train(source, **settings)
     with Run(**workers) as run:
         operation.start(run)
         return operation.result(run)

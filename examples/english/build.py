@@ -24,6 +24,7 @@ from asrkit.parallel import usable_cores
 from asrkit.systems.files import save_system
 
 _GUESSER_NGRAMS = 500_000
+_GAUSSIAN_WEIGHT, _NGRAM_WEIGHT = 0.3, 19.0  # `train --from` moves only the Gaussians
 _LEVELS = 128  # on each side of zero, at most, that a row of weights is rounded to
 _SOURCES = {
     "speech": "LibriSpeech train-clean-5 (Panayotov, Chen, Povey and Khudanpur; CC BY 4.0)",
@@ -45,7 +46,10 @@ def shipped(model: Model, projection: Projection, guesser: Guesser) -> Model:
     return replace(
         model,
         mixtures=replace(model.mixtures, means=rounded(model.mixtures.means)),
-        network=replace(model.network, perceptron=Perceptron(tuple(layers))),
+        network=replace(
+            model.network, perceptron=Perceptron(tuple(layers)), gaussian_weight=_GAUSSIAN_WEIGHT
+        ),
+        decoding=replace(model.decoding, ngram_weight=_NGRAM_WEIGHT),
         projection=Projection(projection.matrix.astype(np.float16).astype(np.float32)),
         lexicon=Lexicon([]),
         vocabulary=[],

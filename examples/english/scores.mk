@@ -2,13 +2,13 @@
 
 COMMANDS = $(CORPORA)/commands/english/test
 DIGITS = $(CORPORA)/fsdd/recordings
-TEST_NOISES ?= $(wildcard $(CORPORA)/noise/test/*)
+TEST_NOISES ?= $(wildcard $(CORPORA)/noise/test)
 recognise = $(ASRKIT) decode --system $(SYSTEM) --no-reject
 digit_words = zero one two three four five six seven eight nine
 
 scores: $(WORK)/an4/train.h5 $(WORK)/an4/test.h5
 	@ls $(COMMANDS) > $(WORK)/commands.txt
-	$(ASRKIT) import $(COMMANDS) | \
+	$(ASRKIT) import --folders words $(COMMANDS) | \
 	  $(ASRKIT) add-noise $(addprefix --noise ,$(TEST_NOISES)) --snr clean,5 | \
 	  $(recognise) --grammar $(WORK)/commands.txt | $(ASRKIT) score
 	@printf '%s\n' $(digit_words) > $(WORK)/digits.txt
