@@ -10,6 +10,7 @@ import soxr
 from helpers import corpus_of, hiss, info, invoke, load, pipe, refused, run, score, shell, write_wav
 from hypothesis import given
 from hypothesis import strategies as st
+from rapidfuzz.distance import Levenshtein
 from videos import write_clip
 
 from asrkit.errors import AsrkitError
@@ -191,6 +192,8 @@ def test_systems_that_read_lips(system, av, kind):
         expected = pipe("featurize data.h5", ("fuse --video lips.h5", *options), "export")
     run("bundle -o system.h5", *options)
     assert run("transcribe --system system.h5 data").stdout == expected.stdout
+    cut = run("transcribe --split-over 0 --system system.h5 data").stdout
+    assert Levenshtein.normalized_distance(cut.split(), expected.stdout.split()) < 0.3
     sound = min(Path("data/wav").glob("*.wav"))
     if kind == "video":
         assert "Give it a video" in refused("transcribe --system system.h5", sound)

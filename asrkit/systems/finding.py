@@ -10,9 +10,15 @@ from asrkit.acoustic.scores import ModelScores
 from asrkit.arrays import Array
 from asrkit.frontend.activity import MARGIN, MAX_PIECE, activity, with_margins, without_hush
 from asrkit.parallel import Workers, ordered_map
+from asrkit.search.filler import ranked
 from asrkit.search.spotting import Span, Spotter, Tracker
 
 _STEP, _CONTEXT = 4.0, 0.6  # seconds of a recording: what a window adds, and hears on each side
+# A stream offers many more chances of a false alarm than clips do. So more is asked of a command
+# that is hardly louder than the sound beside it, as a word of chatter is, and of one that the
+# model hardly prefers to a pause, as a burst of noise is.
+_BY_CONTRAST = (3.0, 11.0), (3.0, 0.0)  # dB, and what each adds to the threshold
+_BY_LEAD = (2.0, 5.0), (1.8, 0.0)  # nats a frame of the filler over a pause, and the same
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,14 @@ class Finder:
         return [
             (self.trimmed(audio, x), y.is_sentence) for x, y in zip(widened, found, strict=True)
         ]
+
+    def handicap(self, features: Array, words: Array, contrast: float) -> float:
+        """What a piece's `command_score` needs beyond the threshold, given its table of words."""
+        filler, _, pause = ranked(self.model, ModelScores.of(self.model, features))
+        times = (np.arange(len(filler)) + 0.5) / self.spotter.rate
+        spoken = words["start"].searchsorted(times) > words["end"].searchsorted(times)
+        lead = (filler - pause)[spoken].mean() if spoken.any() else 0
+        return float(max(np.interp(contrast, *_BY_CONTRAST), np.interp(lead, *_BY_LEAD)))
 
     def trimmed(self, audio: Array, piece: slice) -> slice:
         """Hush around a piece would shift its mean, and so all its cepstra. An encoder copes."""

@@ -30,9 +30,6 @@ from asrkit.systems.loading import load_system, packed, split, with_settings
 from asrkit.utterance import USABLE, State, Utterance
 
 _ANY_RATE = 16_000  # for a system that does not listen
-# A command that is hardly louder than the sound beside it may be a word of someone's chatter. As
-# that contrast falls from the second of these, in dB, to the first, it needs a higher score.
-_CONTRASTS, _HANDICAPS = (3.0, 11.0), (3.0, 0.0)
 
 
 class Word(NamedTuple):
@@ -202,7 +199,7 @@ class System:
         def recognise(piece: Piece) -> list[Word]:
             if "features" in piece.utterance.streams or (self._watches and self.rate):
                 self._recognise(piece.utterance, adaptation)
-            if self._is_crowded_out(piece):
+            if self._is_doubtful(piece):
                 piece.utterance.streams["words"] = piece.utterance.streams["words"][:0]
             rows = piece.utterance.streams.get("words", np.zeros(0)).tolist()
             return [Word(w, piece.start + a, piece.start + b, sure) for w, a, b, sure in rows]
@@ -211,13 +208,17 @@ class System:
         said = ([word for _ in recording for word in next(found)] for recording in recordings)
         return [sorted(words, key=lambda word: word.start) for words in said]
 
-    def _is_crowded_out(self, piece: Piece) -> bool:
-        words = piece.utterance.streams.get("words", np.zeros(0))
-        if self._threshold is None or not (piece.surroundings and len(words)):
+    def _is_doubtful(self, piece: Piece) -> bool:
+        """Whether a command that was found in a stream falls short of what is asked there."""
+        streams, threshold = piece.utterance.streams, self._threshold
+        words = streams.get("words", np.zeros(0))
+        if threshold is None or not (piece.surroundings and len(words) and self.finder):
             return False
-        times = piece.start + words["start"][0], piece.start + words["end"][-1]
-        handicap = np.interp(piece.surroundings.contrast(*times), _CONTRASTS, _HANDICAPS)
-        return bool(piece.utterance.measures["command_score"] < self._threshold + handicap)
+        contrast = piece.surroundings.contrast(
+            piece.start + words["start"][0], piece.start + words["end"][-1]
+        )
+        handicap = self.finder.handicap(streams["features"], words, contrast)
+        return bool(piece.utterance.measures["command_score"] < threshold + handicap)
 
     @property
     def _threshold(self) -> float | None:

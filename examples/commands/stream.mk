@@ -15,7 +15,12 @@ stream: $(stream).listen.jsonl $(stream).transcribe.json
 	$(ASRKIT) score $^ --ref $(stream).txt --name listen --name transcribe -o $(stream).results.txt
 	@echo && echo stream && cat $(stream).results.txt
 
-$(stream_system): english ;
+# The language's own makefile knows whether it is up to date. With `all`, two must not run at once.
+.PHONY: stream-system
+$(stream_system): stream-system ;
+stream-system: | $(if $(filter stream,$(MAKECMDGOALS)),,english)
+	@$(MAKE) --no-print-directory -f $(recipe) COMMANDS=$(CORPORA)/commands/english \
+	  WORK=$(WORK)/english $(stream_system)
 
 $(stream).wav: $(checkout)/examples/commands/stream.py
 	@mkdir -p $(@D)
