@@ -173,10 +173,10 @@ def test_a_calibration_recovers_the_true_probabilities():
 def test_the_threshold_rises_only_as_far_as_the_commands_leave_room():
     others = [np.linspace(0, 10, 101)]
     for commands, new_voices, expected in [
-        ([18.0] * 200, False, (9.3, 9.3)),
-        ([18.0] * 20, True, (9.3, 9.3)),
-        ([18.0] * 200, True, (9.3, 13.3)),
-        ([10.0] * 200, True, (9.3, 10)),
+        ([18.0] * 200, False, (9.4, 9.4)),
+        ([18.0] * 20, True, (9.4, 9.4)),
+        ([18.0] * 200, True, (9.4, 13.6)),
+        ([10.0] * 200, True, (9.4, 10)),
         ([5.0] * 200, True, (5, 5)),
     ]:
         assert choose_thresholds(commands, others, new_voices=new_voices) == pytest.approx(expected)

@@ -9,8 +9,8 @@ from asrkit.acoustic.verifier import Calibration, logistic, logit
 from asrkit.arrays import Array
 from asrkit.search.evidence import Evidence
 
-_ACCEPTED = 7  # per cent of other speech, which the threshold lets through at most
-_WIDEST_GAP = 4.0  # points over that; words that only resemble a command end about here
+_ACCEPTED = 6  # per cent of other speech, which the threshold lets through at most
+_WIDEST_GAP = 4.2  # points over that; words that only resemble a command end about here
 _MISSED, _MOST_MISSED = 8, 20  # per cent of the commands: what it may cost, and what it never does
 _LEAST_TRIALS = 10
 _FEW_AND_AMPLE = (25, 100)  # commands

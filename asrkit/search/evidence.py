@@ -14,6 +14,7 @@ _PART_STATES = 4  # pooled, which averages noise away and forgives a boundary th
 _STRETCH_PARTS = 3  # about a short word
 _SURE_SPEECH = 8.0  # nats a frame by which some state beats every pause
 _FREE_FRAMES, _FRAMES_PER_POINT = 20, 12  # of speech that no word accounts for
+_LEAST_FRAMES, _BREVITY_COST = 20, 0.4  # a click can be very like a word that is said in no time
 _LEAST_SCORE = -20.0  # a lower one says no more
 _BLOCK_FRAMES = 2048
 
@@ -22,7 +23,7 @@ class Evidence(NamedTuple):
     """For a path with words. A likeness is in points, of which 20 is a perfect match."""
 
     likeness: float  # of the sentence
-    penalty: float  # for speech outside its words
+    penalty: float  # for speech outside its words, and for being too brief
     words: Array  # (words,): the likeness of each
     shares: Array  # (words,): of each among its rivals in the search
 
@@ -64,9 +65,11 @@ def evidence_for(path: StatePath, scores: ModelScores, centre: Array, *, alone: 
     for _, start, stop in words:
         leads[start:stop] = 0
     stray = float(np.minimum(leads / _SURE_SPEECH, 1).sum()) if alone else 0.0
+    spoken = sum(stop - start for _, start, stop in words)
+    brevity = max(0, _LEAST_FRAMES - spoken) * _BREVITY_COST
     return Evidence(
         float(likeness),
-        max(0.0, stray - _FREE_FRAMES) / _FRAMES_PER_POINT,
+        max(0.0, stray - _FREE_FRAMES) / _FRAMES_PER_POINT + brevity,
         _likeness(np.array([x.sum(axis=0) for x in totals])),
         np.array(path.confidences()),
     )

@@ -19,6 +19,9 @@ from asrkit.search.rejection import NO_WORDS, command_score
 from asrkit.text import words_of
 from asrkit.utterance import Utterance
 
+# A command stands out of its noise, unless the recording is trimmed to hold nothing else.
+_FLAT_CONTRASTS, _FLAT_COSTS, _TRIMMED_SECONDS = (2, 8), (3, 0), 0.8
+
 
 class Verdict(NamedTuple):
     """Probabilities of being right, and the measure `command_score`."""
@@ -70,7 +73,10 @@ class Judge:
         if not verifier:
             return plain._replace(score=command_score(path, features, adaptation))
         evidence = self.evidence(path, features, adaptation)
-        score = evidence.score + verifier.allowance_at(utterance.measures.get(CONTRAST, np.inf))
+        contrast = utterance.measures.get(CONTRAST, np.inf)
+        score = evidence.score + verifier.allowance_at(contrast)
+        if utterance.seconds > _TRIMMED_SECONDS:
+            score -= float(np.interp(contrast, _FLAT_CONTRASTS, _FLAT_COSTS))
         if not calibration:
             return plain._replace(score=score)
         words, sentence = calibration(evidence.cues)
