@@ -197,8 +197,6 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
 
     def _needs_letters(self, speech: Archive) -> bool:
         """Whole-word models can't say a word of the grammar or n-grams that was never recorded."""
-        if self.lexicon is not None or speech.schema.phone_labels:
-            return False
         if self.lm:
             words = Ngrams.load(self.lm, self.encoding).content.words
         elif isinstance(self.grammar, Path):
@@ -206,6 +204,9 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
         elif isinstance(self.grammar, list):
             words = words_of(" ".join(self.grammar))
         else:
+            return False
+        # Asked only now, so that a fault in those files is found before any training.
+        if self.lexicon is not None or speech.schema.phone_labels:
             return False
         recorded = {word_key(word) for u in speech.utterances() for word in words_of(u.text)}
         return not recorded.issuperset(map(word_key, words))
