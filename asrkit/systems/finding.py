@@ -17,8 +17,8 @@ _STEP, _CONTEXT = 4.0, 0.6  # seconds of a recording: what a window adds, and he
 # A stream offers many more chances of a false alarm than clips do. So more is asked of a command
 # that is hardly louder than the sound beside it, as a word of chatter is, and of one that the
 # model hardly prefers to a pause, as a burst of noise is.
-_BY_CONTRAST = (3.0, 11.0), (3.0, 0.0)  # dB, and what each adds to the threshold
-_BY_LEAD = (2.0, 5.0), (1.8, 0.0)  # nats a frame of the filler over a pause, and the same
+_BY_CONTRAST = (1.0, 3.0, 11.0), (5.0, 3.0, 0.0)  # dB, and what each adds to the threshold
+_BY_LEAD = (0.5, 2.0, 5.0), (5.0, 1.8, 0.0)  # nats a frame of the filler over a pause, and the same
 
 
 @dataclass(frozen=True)
