@@ -157,7 +157,8 @@ def _without_leaks(samples: Array, rate: int, channel: _Channel, every: list[_Ch
     power = (10 ** (channel.level / 10)).sum(axis=1)
     # A word can start late in a frame, where the window hides it.
     widened = np.max([np.roll(power, shift) for shift in (-1, 0, 1)], axis=0)
-    gain = np.where(leaked, np.sqrt(np.minimum(1, np.percentile(power, 15) / widened)), 1)
+    background = np.percentile(power[power > 1e-10 * power.max()], 15)  # digital silence is none
+    gain = np.where(leaked, np.sqrt(np.minimum(1, background / widened)), 1)
     edges = np.round(np.arange(len(gain)) * rate / _FRAME_RATE).astype(int)
     quieter: Array = samples * np.repeat(gain.astype("f"), np.diff(edges, append=len(samples)))
     return quieter
