@@ -1,7 +1,7 @@
 """Files that a release wrote must open, whole, in every later one.
 
-format-1.tar.xz holds one file of each kind, made from `synth` by release 0.1.0, and what that
-release printed for some commands. It is never made again.
+Each format-N.tar.xz holds files of that version, made from `synth`, and what the release printed for
+some commands. It is never made again. The second has only the kinds that differ from the first's.
 """
 
 import json
@@ -14,20 +14,24 @@ import pytest
 from helpers import info, load, pipe, run
 
 
-@pytest.fixture(autouse=True)
-def unpacked(in_scratch_folder):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+def unpack(version):
+    with tarfile.open(Path(__file__).with_name(f"format-{version}.tar.xz")) as archive:
         for member in archive:
             Path(member.name).write_bytes(archive.extractfile(member).read())
 
 
 def test_every_kind_is_there_and_opens():
+    unpack(1)
     kinds = {info(path)["kind"] for path in Path().glob("*.h5")}
     assert kinds == {"utterances", "prior", "mask", "hmm", "fusion", "system"}
 
 
-@pytest.mark.parametrize("name", ["audio", "restored", "hyp", "lips"])
-def test_archives_pass_through_whole(name):
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [(1, "audio"), (1, "restored"), (1, "hyp"), (1, "lips"), (2, "aligned"), (2, "hyp")],
+)
+def test_archives_pass_through_whole(version, name):
+    unpack(version)
     run(f"subset {name}.h5 -o copy.h5")
     with h5py.File(f"{name}.h5") as old, h5py.File("copy.h5") as new:
         for group in ("columns", "measures", "streams"):
@@ -41,6 +45,8 @@ def test_archives_pass_through_whole(name):
     assert len(load("copy.h5")) == 2
 
 
-def test_trained_files_give_the_same_words():
+@pytest.mark.parametrize("version", [1, 2])
+def test_trained_files_give_the_same_words(version):
+    unpack(version)
     for commands, printed in json.loads(Path("printed.json").read_text()).items():
         assert pipe(*commands.split("|")).stdout == printed
