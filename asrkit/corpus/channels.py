@@ -145,20 +145,23 @@ def _own_cells(channel: _Channel, other: _Channel, lag: int) -> Array:
     return own & channel.sounding
 
 
+def _near(frames: Array) -> Array:
+    """Whether each frame is within a turn's margin of one that is flagged."""
+    return np.convolve(frames, np.ones(2 * _TURN_MARGIN + 1))[_TURN_MARGIN:-_TURN_MARGIN] > 0
+
+
 def _without_leaks(samples: Array, rate: int, channel: _Channel, every: list[_Channel]) -> Array:
-    """The samples, brought down to their background between the turns of their own talker."""
+    """The samples, brought down to their background where only another talker speaks."""
     leaked = np.zeros(len(channel.level), bool)
     for other in every:
         if other is not channel and (lag := _lag(channel, other)) is not None:
             own = _own_cells(channel, other, lag).sum(axis=1) >= 2
             if own.any():
-                near = np.convolve(own, np.ones(2 * _TURN_MARGIN + 1))[_TURN_MARGIN:-_TURN_MARGIN]
-                leaked |= near == 0
+                leaked |= _near(other.sounding.any(axis=1)) & ~_near(own)
     power = (10 ** (channel.level / 10)).sum(axis=1)
     # A word can start late in a frame, where the window hides it.
     widened = np.max([np.roll(power, shift) for shift in (-1, 0, 1)], axis=0)
-    background = np.percentile(power[power > 1e-10 * power.max()], 15)  # digital silence is none
-    gain = np.where(leaked, np.sqrt(np.minimum(1, background / widened)), 1)
+    gain = np.where(leaked, np.sqrt(np.minimum(1, np.percentile(power, 15) / widened)), 1)
     edges = np.round(np.arange(len(gain)) * rate / _FRAME_RATE).astype(int)
     quieter: Array = samples * np.repeat(gain.astype("f"), np.diff(edges, append=len(samples)))
     return quieter

@@ -7,7 +7,7 @@ ifndef COMMANDS
 LANGUAGES ?= english arabic
 .PHONY: all $(LANGUAGES)
 all: $(LANGUAGES)
-	@for name in $^; do echo && echo $$name && cat $(WORK)/$$name/results.txt; done
+	@for name in $(LANGUAGES); do echo && echo $$name && cat $(WORK)/$$name/results.txt; done
 
 $(LANGUAGES):
 	@test -d $(CORPORA)/commands/$@/train || \
