@@ -1,7 +1,7 @@
 """Files that a release wrote must open, whole, in every later one.
 
-Each format-N.tar.xz holds files of that version, made from `synth`, and what the release printed for
-some commands. It is never made again. The second has only the kinds that differ from the first's.
+Each format-N.tar.xz holds files of that version, made from `synth`, and what the release printed
+for some commands. It is never made again. The second has only the kinds that changed.
 """
 
 import json

@@ -57,7 +57,7 @@ def test_encoder_features_train_and_decode_at_their_own_rate(system, trained):
     pipe((*encode, system.test), "decode --model am.h5 -o wide.h5")
     pipe((*encode, system.test, "--model am.h5"), "decode --model am.h5 -o narrow.h5")
     assert score("subset wide.h5")["wer"] < 20
-    assert run("export wide.h5 --format ctm").stdout == run("export narrow.h5 --format ctm").stdout
+    assert run("export wide.h5").stdout == run("export narrow.h5").stdout
     mfcc = load(system.hyp)
     gaps = [
         np.abs(u.streams["words"]["end"] - mfcc[key].streams["words"]["end"])

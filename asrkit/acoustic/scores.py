@@ -8,6 +8,7 @@ from asrkit.acoustic.adaptation import adapted
 from asrkit.acoustic.model import Model
 from asrkit.arrays import Array
 
+_TABLE_CELLS = 1 << 22
 _BLOCK_FRAMES = 3072  # a kernel cannot be interrupted, so Ctrl-C waits for one block
 
 
@@ -38,6 +39,21 @@ class ModelScores:
 
     def _block(self, states: Array, span: slice) -> Array:
         return self.model.scores(self.observations, states, span)
+
+    def tabulated(self) -> "ModelScores":
+        """The same with every state's computed once, for two users; unless they are too many."""
+        states = len(self.model.mixtures)
+        if len(self) * states > _TABLE_CELLS:
+            return self
+        return _Tabulated(self.model, self.observations, self(np.arange(states), slice(None)))
+
+
+@dataclass(frozen=True)
+class _Tabulated(ModelScores):
+    table: Array  # (frames, tied states)
+
+    def _block(self, states: Array, span: slice) -> Array:
+        return self.table[span].take(states, axis=1)
 
 
 class RoughScores(ModelScores):

@@ -207,14 +207,11 @@ class EncoderFeatures(Transform, command="featurize", method="encoder"):
         def encode(utterance: Utterance) -> None:
             streams = utterance.streams
             utterance.measures |= sound_measures(streams["audio"], spectrum.rate)
-            # Rounded as they would be stored, so that a chain gives what a pipe does.
-            blocks = (
-                x.astype(features.dtype) for x in encoder.blocks(streams["audio"], spectrum.rate)
-            )
-            streams["features"] = np.concatenate(
-                list(map(projection.reduced, blocks) if projection else blocks)
-            )
-            if not projection:
+            blocks = encoder.blocks(streams["audio"], spectrum.rate)
+            if projection:
+                streams["features"] = np.concatenate(list(map(projection.reduced, blocks)))
+            else:
+                streams["features"] = np.concatenate([x.astype(features.dtype) for x in blocks])
                 logmel = log_mel(streams["audio"], spectrum)
                 streams |= {"level": sound_level(logmel, spectrum), "mfcc": Features()(logmel)}
 

@@ -53,14 +53,26 @@ class Judge:
             return None
         return stored + self.strictness
 
-    def evidence(self, path: StatePath, features: Array, adaptation: Array | None) -> Evidence:
-        """For a path with words, and a model with a verifier."""
+    def evidence(
+        self,
+        path: StatePath,
+        features: Array,
+        adaptation: Array | None,
+        scores: ModelScores | None = None,
+    ) -> Evidence:
+        """For a path with words, and a model with a verifier. `scores` are the features' own."""
         assert self.model.verifier
-        scores = ModelScores.of(self.model, features, adaptation)
+        if scores is None:
+            scores = ModelScores.of(self.model, features, adaptation)
         return evidence_for(path, scores, self.model.verifier.centre, alone=self.task == "words")
 
     def __call__(
-        self, path: StatePath, features: Array, adaptation: Array | None, utterance: Utterance
+        self,
+        path: StatePath,
+        features: Array,
+        adaptation: Array | None,
+        utterance: Utterance,
+        scores: ModelScores | None = None,
     ) -> Verdict:
         """Without a calibration, a word's confidence is its share among its rivals."""
         if not (shares := path.confidences()):
@@ -72,7 +84,7 @@ class Judge:
             return plain
         if not verifier:
             return plain._replace(score=command_score(path, features, adaptation))
-        evidence = self.evidence(path, features, adaptation)
+        evidence = self.evidence(path, features, adaptation, scores)
         contrast = utterance.measures.get(CONTRAST, np.inf)
         score = evidence.score + verifier.allowance_at(contrast)
         if utterance.seconds > _TRIMMED_SECONDS:

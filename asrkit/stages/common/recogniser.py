@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from asrkit.acoustic.model import MAX_FEATURE
+from asrkit.acoustic.scores import ModelScores
 from asrkit.archive.schema import WORDS, Stream
 from asrkit.arrays import Array
 from asrkit.frontend.steadiness import STEADY
@@ -63,10 +64,13 @@ class Recogniser:
             record(utterance, np.zeros(0, WORDS), NOTHING, self.threshold)
             utterance.streams["nbest"] = sentence_table({})
             return
-        if not (path := self.decoder.decode(frames, adaptation)):
+        scores = ModelScores.of(self.decoder.model, frames, adaptation)
+        if self.decoder.model.verifier:  # it looks at every state again
+            scores = scores.tabulated()
+        if not (path := self.decoder.search(scores)):
             utterance.remark("it is too short for any sentence, and counts as errors")
             return
-        verdict = self.judge(path, frames, adaptation, utterance)
+        verdict = self.judge(path, frames, adaptation, utterance, scores)
         words = word_table(path, self.features, verdict.words)
         best = {tuple(words["label"]): path.score}
         if self.nbest > 1:  # the path's own sentence stays first, should another tie with it
