@@ -146,7 +146,7 @@ def _own_cells(channel: _Channel, other: _Channel, lag: int) -> Array:
 
 
 def _near(frames: Array) -> Array:
-    """Whether each frame is within a turn's margin of one that is flagged."""
+    """Whether each frame is within a turn's margin of one that is not zero."""
     return np.convolve(frames, np.ones(2 * _TURN_MARGIN + 1))[_TURN_MARGIN:-_TURN_MARGIN] > 0
 
 
@@ -157,7 +157,7 @@ def _without_leaks(samples: Array, rate: int, channel: _Channel, every: list[_Ch
         if other is not channel and (lag := _lag(channel, other)) is not None:
             own = _own_cells(channel, other, lag).sum(axis=1) >= 2
             if own.any():
-                leaked |= _near(other.sounding.any(axis=1)) & ~_near(own)
+                leaked |= _near(other.sounding.sum(axis=1)) & ~_near(own)
     power = (10 ** (channel.level / 10)).sum(axis=1)
     # A word can start late in a frame, where the window hides it.
     widened = np.max([np.roll(power, shift) for shift in (-1, 0, 1)], axis=0)
