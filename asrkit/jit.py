@@ -13,18 +13,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered so that loops vectorise. Infinities keep their meaning: they mark
 # what is forbidden.
 _VECTORISABLE = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS = {"nogil": True, "fastmath": _VECTORISABLE, "error_model": "numpy"}
 
 uncached: list[str] = []  # the kernels that every process must compile anew
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    options = {"nogil": True, "fastmath": _VECTORISABLE, "error_model": "numpy"}
     try:
-        return cast(Function, numba.njit(function, cache=True, **options))
+        return cast(Function, numba.njit(function, cache=True, **_OPTIONS))
     except RuntimeError:  # a read-only install with no writable home has nowhere to cache
         uncached.append(function.__name__)
-        return cast(Function, numba.njit(function, **options))
+        return cast(Function, numba.njit(function, **_OPTIONS))
+
+
+def inlined(function: Function) -> Function:
+    """A small part of other kernels, which is compiled into each of them."""
+    return cast(Function, numba.njit(function, forceinline=True, **_OPTIONS))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

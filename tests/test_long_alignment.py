@@ -152,5 +152,5 @@ def test_a_right_transcript_gets_the_exact_aligners_times(system, name):
         features, words = utterance.streams["features"], utterance.text.split()
         found, exact = align_long(model, features, words), aligner.align(features, words)
         assert [word[:3] for word in found.words] == exact.words()
-        assert found.path.state_runs() == exact.state_runs()
+        assert found.path.segments("state").listed() == exact.segments("state").listed()
         assert not found.untranscribed and not any(word.doubtful for word in found.words)

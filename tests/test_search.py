@@ -165,7 +165,10 @@ def test_a_long_recording_is_searched_in_blocks_with_the_same_result(system, mon
     monkeypatch.setattr(graph_search, "TRELLIS_CELLS", 1)
     monkeypatch.setattr(viterbi, "KERNEL_STEPS", 5000)
     in_blocks = decoder.decode(features)
-    assert len(whole.words()) > 50 and in_blocks.state_runs() == whole.state_runs()
+    assert (
+        len(whole.words()) > 50
+        and in_blocks.segments("state").listed() == whole.segments("state").listed()
+    )
     assert in_blocks.score == pytest.approx(whole.score)
 
 

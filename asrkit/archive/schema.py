@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,8 @@ COLUMNS = {
     "skipped": TEXT,
 }
 
-SEGMENTS = np.dtype([("label", TEXT), ("start", "f8"), ("end", "f8")])  # times in seconds
+# Times are in seconds.
+SEGMENTS: np.dtype[Any] = np.dtype([("label", TEXT), ("start", "f8"), ("end", "f8")])
 WORDS = np.dtype(
     [*((name, SEGMENTS[name]) for name in ("label", "start", "end")), ("confidence", "f8")]
 )

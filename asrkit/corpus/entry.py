@@ -1,6 +1,7 @@
 """An utterance as a corpus lists it, before its recording is opened."""
 
 import shlex
+import stat
 from os.path import exists, isabs, isfile, normpath  # unlike Path's, these bear any name in a table
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +32,19 @@ class Entry(NamedTuple):
     listing: Path | None = None  # the list beside the recording that gave its text
     copy: Path | None = None  # of what `path` gave, if that is a pipe
 
+    @property
+    def is_transcribed(self) -> bool:
+        """Whether it has a text, or files that give one."""
+        return self.text is not None or bool(self.labels)
+
+    @property
+    def is_piped(self) -> bool:
+        """Whether `path` is a pipe, which can be read only once."""
+        try:
+            return self.path is not None and stat.S_ISFIFO(self.path.stat().st_mode)
+        except (OSError, ValueError):  # reading it will say what is wrong
+            return False
+
     def absolute(self) -> "Entry":
         """This entry as another process, in another folder, must be given it."""
         return self._replace(
@@ -39,6 +53,21 @@ class Entry(NamedTuple):
             labels=tuple(file._replace(path=file.path.absolute()) for file in self.labels),
             command=self.command and f"cd {shlex.quote(str(Path.cwd()))} && {self.command}",
         )
+
+
+class Entries(DiskDict[Entry]):
+    """A corpus's entries by id. The rarer kinds are counted, which spares passes over them all."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.untranscribed = self.labelled = self.piped = 0
+
+    def add(self, key: str, value: Entry) -> bool:
+        if added := super().add(key, value):
+            self.untranscribed += not value.is_transcribed
+            self.labelled += bool(value.labels)
+            self.piped += value.is_piped
+        return added
 
 
 def is_video(path: Path) -> bool:

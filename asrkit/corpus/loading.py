@@ -1,6 +1,5 @@
 """From a listed recording to an utterance with its sound and labels."""
 
-import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -12,10 +11,9 @@ from asrkit.arrays import content_key
 from asrkit.corpus.ark_reading import read_wav_bytes
 from asrkit.corpus.audio import Sound, read_audio
 from asrkit.corpus.decoding import sample_rate
-from asrkit.corpus.entry import Entry, is_video
+from asrkit.corpus.entry import Entries, Entry, is_video
 from asrkit.corpus.labels import Reading, Span, read_labels
 from asrkit.errors import AsrkitError
-from asrkit.scratch import DiskDict
 from asrkit.utterance import Utterance
 
 _ASSUMED_RATE = 16_000  # of the labels of a clip without sound
@@ -117,7 +115,7 @@ class Loader(ExitStack):
     def _file(self, entry: Entry) -> Path:
         if entry.copy:
             return entry.copy
-        if entry.path and entry.offset is None and not _is_pipe(entry.path):
+        if entry.path and entry.offset is None and not entry.is_piped:
             return entry.path
         name = origin(entry)
         if not self._fetched or self._fetched[0] != name:
@@ -128,23 +126,16 @@ class Loader(ExitStack):
 
 
 @contextmanager
-def pipes_copied(entries: DiskDict[Entry]) -> Iterator[None]:
+def pipes_copied(entries: Entries) -> Iterator[None]:
     """Let entries that name a pipe be loaded more than once, by giving them a copy meanwhile."""
     with ExitStack() as stack:
         copies: dict[Path, Path] = {}
-        for entry in [x for x in entries.values() if x.path and _is_pipe(x.path)]:
+        for entry in [x for x in entries.values() if x.is_piped] if entries.piped else []:
             assert entry.path
             if entry.path not in copies:
                 copies[entry.path] = stack.enter_context(_temporary_copy(entry))
             entries.update(entry.id, entry._replace(copy=copies[entry.path]))
         yield
-
-
-def _is_pipe(path: Path) -> bool:
-    try:
-        return stat.S_ISFIFO(path.stat().st_mode)
-    except (OSError, ValueError):  # reading it will say what is wrong
-        return False
 
 
 @contextmanager

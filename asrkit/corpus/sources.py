@@ -7,7 +7,7 @@ from pathlib import Path
 
 from asrkit.corpus import kaldi_lists, sphinx, spreadsheet
 from asrkit.corpus.audio import audio_files
-from asrkit.corpus.entry import Entry
+from asrkit.corpus.entry import Entries, Entry
 from asrkit.corpus.folders import file_entries, with_labels
 from asrkit.corpus.kaldi_lists import ORIGINAL_IDS, UNTRANSCRIBED
 from asrkit.corpus.librispeech import with_chapter_texts
@@ -43,7 +43,7 @@ class Layout:
     encoding: str = "utf-8"  # of every list and label file
 
 
-def list_entries(source: Path, layout: Layout | None = None) -> DiskDict[Entry]:
+def list_entries(source: Path, layout: Layout | None = None) -> Entries:
     """The utterances of any supported source, by id."""
     layout = layout or Layout()
     for path in (source, layout.labels):
@@ -51,7 +51,7 @@ def list_entries(source: Path, layout: Layout | None = None) -> DiskDict[Entry]:
             raise AsrkitError(f"{path} does not exist. Check the path.")
     if layout.recordings and not layout.recordings.is_dir():
         raise AsrkitError(f"{layout.recordings} is not a folder. Correct --recordings.")
-    entries = DiskDict[Entry]()
+    entries = Entries()
     for entry in _unsorted(source, layout):
         if pattern := layout.speaker_pattern:
             entry = entry._replace(speaker=_speaker(entry.id, pattern))
@@ -80,16 +80,13 @@ def files_read(source: Path, entries: Iterable[Entry]) -> Iterator[Path]:
         yield from (file.path for file in entry.labels)
 
 
-def report_untranscribed(source: Path, entries: DiskDict[Entry]) -> None:
+def report_untranscribed(source: Path, entries: Entries) -> None:
     """Warn of utterances that have no transcript, and say where transcripts are looked for."""
-
-    def ids() -> Iterator[str]:
-        return (entry.id for entry in entries.values() if entry.text is None and not entry.labels)
-
-    if not (lacking := sum(1 for _ in ids())):
+    if not entries.untranscribed:
         return
-    if lacking < len(entries):
-        warn(f"no transcript for {counted(lacking, 'utterance')}: {some_of(ids())}")
+    if entries.untranscribed < len(entries):
+        ids = (entry.id for entry in entries.values() if not entry.is_transcribed)
+        warn(f"no transcript for {counted(entries.untranscribed, 'utterance')}: {some_of(ids)}")
     else:
         warn(f"no transcripts were found; {_where_transcripts_go(source)}")
 

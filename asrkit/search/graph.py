@@ -133,7 +133,7 @@ def expand(templates: Templates, junctions: int, arcs: Array, weights: Array) ->
             nodes += templates.first_node[word + 1] - templates.first_node[word]
             links += templates.first_arc[word + 1] - templates.first_arc[word]
     stay, step = np.empty(nodes, np.float64), np.empty(nodes, np.float64)
-    origin, column = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
+    origin, column = np.zeros(nodes, np.int64), np.zeros(nodes, np.uint32)
     words = np.zeros(nodes, np.int64)
     source, target = np.empty(links, np.int64), np.empty(links, np.int64)
     weight, word_arc = np.empty(links, np.float64), np.empty(links, np.int64)

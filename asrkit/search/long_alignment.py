@@ -45,7 +45,7 @@ class LongAlignment:
 
     words: list[AlignedWord]  # one for each of the transcript's, in order
     untranscribed: list[Segment]  # speech, or loud noise, that the transcript lacks
-    path: StatePath  # for `phones` and `state_runs`, where all unknown speech is labelled UNKNOWN
+    path: StatePath  # for phones and states, where all unknown speech is labelled UNKNOWN
     frame_rate: float  # Hz
 
     @cached_property

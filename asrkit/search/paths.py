@@ -1,6 +1,7 @@
 """Words as the search sees them, and its paths read back as words, phones and states."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,24 @@ class Segment(NamedTuple):
     stop: int
 
 
+class Segments(NamedTuple):
+    """Many segments; every field has shape (segments,)."""
+
+    labels: Array  # of str objects
+    starts: Array
+    stops: Array
+
+    @classmethod
+    def of(cls, segments: list[Segment]) -> "Segments":
+        """From single ones."""
+        labels, starts, stops = np.array(segments, object).reshape(-1, 3).T
+        return cls(labels, starts.astype(np.int64), stops.astype(np.int64))
+
+    def listed(self) -> list[Segment]:
+        """As single ones."""
+        return list(map(Segment, *(field.tolist() for field in self)))
+
+
 class Vocabulary:
     """The templates of some words, and after them that of silence if the model has one."""
 
@@ -39,6 +58,15 @@ class Vocabulary:
         self.labels = labels
         self.templates, self.places = build_templates(model, variants, transition_weight)
         self.sizes = np.append(np.diff(self.templates.first_node), 0)  # 0 for the EMPTY word
+
+    @cached_property
+    def node_labels(self) -> dict[str, Array]:
+        """For "word", "phone" and "state", the label of each template node."""
+        return {
+            "word": np.array(self.labels, object)[self.places.word],
+            "phone": np.array([unit.label for unit in self.model.units], object)[self.places.unit],
+            "state": np.array(self.model.state_names, object)[self.places.state],
+        }
 
     @classmethod
     def of_words(cls, model: Model, words: list[str], transition_weight: float) -> "Vocabulary":
@@ -123,17 +151,14 @@ class StatePath:
         """The model's state in each frame."""
         return np.asarray(self.vocabulary.places.state[self.nodes])
 
-    @property
+    @cached_property
     def phone_begins(self) -> Array:
         """Whether a unit begins in each frame."""
         return self._begins_or_changes(self.vocabulary.places.slot)
 
     def words(self) -> list[Segment]:
         """The words, without pauses."""
-        words = self._segments(
-            self.word_begins, self.vocabulary.places.word, self.vocabulary.labels
-        )
-        return [word for word in words if word.label != SILENCE]
+        return self.segments("word").listed()
 
     def confidences(self) -> list[float]:
         """For each of `words`, from 0 to 1: its share among the words that could end with it."""
@@ -141,23 +166,24 @@ class StatePath:
 
     def phones(self) -> list[Segment]:
         """The phones and pauses."""
-        labels = [unit.label for unit in self.vocabulary.model.units]
-        return self._segments(self.phone_begins, self.vocabulary.places.unit, labels)
+        return self.segments("phone").listed()
 
-    def state_runs(self) -> list[Segment]:
-        """Each stay in a state, labelled like ``AH/begin/0``, or ``AH/0`` with no position."""
-        state = self.vocabulary.places.state
-        return self._segments(
-            self._begins_or_changes(state) | self.phone_begins,
-            state,
-            self.vocabulary.model.state_names,
-        )
+    def segments(self, level: str) -> Segments:
+        """Those of the level "word", "phone" or "state".
+
+        A stay in a state is labelled like ``AH/begin/0``, or ``AH/0`` with no position.
+        """
+        begins = self.word_begins if level == "word" else self.phone_begins
+        if level == "state":
+            begins = begins | self._begins_or_changes(self.vocabulary.places.state)
+        bounds = np.concatenate([begins, [True]]).nonzero()[0]
+        starts, stops = bounds[:-1], bounds[1:]
+        labels = self.vocabulary.node_labels[level][self.nodes[starts]]
+        kept = labels != SILENCE if level == "word" else slice(None)
+        return Segments(labels[kept], starts[kept], stops[kept])
 
     def _begins_or_changes(self, by_node: Array) -> Array:
-        return np.asarray(self.word_begins | (np.diff(by_node[self.nodes], prepend=-1) != 0))
-
-    def _segments(self, begins: Array, by_node: Array, labels: list[str]) -> list[Segment]:
-        starts = np.flatnonzero(begins)
-        found = by_node[self.nodes[starts]].tolist()
-        stops = [*starts[1:].tolist(), len(begins)]
-        return list(map(Segment, [labels[i] for i in found], starts.tolist(), stops))
+        values, begins = by_node[self.nodes], self.word_begins.copy()
+        begins[:1] = True
+        begins[1:] |= values[1:] != values[:-1]
+        return begins

@@ -119,17 +119,21 @@ def _forward(graph: Graph, emissions: Array, scores: Array, starts: bool) -> Non
     junctions = graph.junctions
     stay, step, column = graph.stay[junctions:], graph.step[junctions:], graph.column[junctions:]
     source, target, weight = graph.source, graph.target, graph.weight
+    by_node = np.empty(len(graph.stay), emissions.dtype)
+    own = by_node[junctions:]
     for t in range(len(emissions)):
         old, new, emission = scores[t], scores[t + 1], emissions[t]
         same, before, emitting = old[junctions:], old[junctions - 1 :], new[junctions:]
+        # Unsigned indices spare numba's test for negative ones. A loop of its own for the lookups
+        # lets the next one vectorise.
         for i in range(len(emitting)):
-            emitting[i] = max(same[i] + stay[i], before[i] + step[i])
-        # Unsigned indices spare numba's test for negative ones.
+            own[i] = emission[np.uint64(column[i])]
+        for i in range(len(emitting)):
+            emitting[i] = max(same[i] + stay[i], before[i] + step[i]) + own[i]
         for arc in range(np.uint64(graph.first_arc[junctions]), np.uint64(len(source))):
             head = np.uint64(target[arc])
-            new[head] = max(new[head], old[np.uint64(source[arc])] + weight[arc])
-        for i in range(len(emitting)):
-            emitting[i] += emission[np.uint64(column[i])]
+            arriving = old[np.uint64(source[arc])] + weight[arc] + by_node[head]
+            new[head] = max(new[head], arriving)
         for i in range(junctions):
             new[i] = -np.inf
         _join(graph, new)

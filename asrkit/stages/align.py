@@ -25,7 +25,6 @@ from asrkit.pipeline.run import Run
 from asrkit.pipeline.settings import encoding_setting, mismatch_setting, setting
 from asrkit.pipeline.stage import Step, Transform, each
 from asrkit.search.long_alignment import LongAlignment, align_long
-from asrkit.search.paths import StatePath
 from asrkit.search.recognition import Aligner
 from asrkit.stages.common.new_words import able_to_say, lexicon_of, lexicon_setting
 from asrkit.stages.common.searching import features_for, model_setting
@@ -40,7 +39,7 @@ from asrkit.stages.common.transcripts import Transcripts
 from asrkit.text import bare
 from asrkit.utterance import Utterance
 
-_LEVELS = {"word": StatePath.words, "phone": StatePath.phones, "state": StatePath.state_runs}
+_LEVELS = ("word", "phone", "state")
 _SHORT_SECONDS = 30.0
 _MEASURES = ("transcript_words", "doubtful_words", "untranscribed_seconds")
 MISFIT_SHARE = 0.5  # of a transcript's words; with more of them doubtful, it is another's
@@ -113,8 +112,8 @@ def _align_exactly(
     aligner: Aligner, transcripts: Transcripts, features: Stream, utterance: Utterance
 ) -> None:
     path = aligner.align(utterance.streams["features"], transcripts.words(utterance))
-    for level, segments in _LEVELS.items():
-        utterance.streams[f"aligned_{level}s"] = segment_table(segments(path), features)
+    for level in _LEVELS:
+        utterance.streams[f"aligned_{level}s"] = segment_table(path.segments(level), features)
 
 
 def _align_tolerantly(
@@ -128,7 +127,7 @@ def _align_tolerantly(
     streams["aligned_words"] = scored_word_table(found, labels, features)
     streams["aligned_doubts"] = doubts = doubt_table(found, features)
     for level in ("phone", "state"):
-        streams[f"aligned_{level}s"] = segment_table(_LEVELS[level](found.path), features)
+        streams[f"aligned_{level}s"] = segment_table(found.path.segments(level), features)
     doubtful, gaps = (
         sum(word.doubtful for word in found.words),
         doubts[doubts["label"] == UNTRANSCRIBED],

@@ -32,7 +32,7 @@ from asrkit.archive.reader import BATCH_ROWS
 from asrkit.archive.schema import SEGMENTS, Schema, Stream, audio_stream
 from asrkit.corpus.audio import resample
 from asrkit.corpus.cutting import SpeechFinder, cut_at_pauses
-from asrkit.corpus.entry import Entry
+from asrkit.corpus.entry import Entries, Entry
 from asrkit.corpus.headings import HEADINGS
 from asrkit.corpus.kaldi_lists import frame_shift
 from asrkit.corpus.labels import Reading, survey
@@ -59,7 +59,6 @@ from asrkit.pipeline.settings import (
     skip_bad_setting,
 )
 from asrkit.pipeline.stage import Stage
-from asrkit.scratch import DiskDict
 from asrkit.stages.common.kaldi_features import FRAME_SHIFT, are_features, feature_reader
 from asrkit.stages.common.repointing import repointed
 from asrkit.utterance import Batch, State
@@ -195,7 +194,8 @@ class Import(Stage, CorpusSettings, command="import"):
         entries = self._entries(run)
         folder = source if source.is_dir() else source.parent
         report_untranscribed(source, entries)
-        reading = survey((file for x in entries.values() for file in x.labels), self.phones)
+        labelled = entries.values() if entries.labelled else ()
+        reading = survey((file for entry in labelled for file in entry.labels), self.phones)
         if reading.phones and not self.phones:
             warn("the labels are taken for phones; pass --words if they are words")
 
@@ -236,7 +236,7 @@ class Import(Stage, CorpusSettings, command="import"):
         find = partial(sound_spans, min_pause=self.min_pause or MIN_PAUSE)
         return find if self.split or self.min_pause else None
 
-    def _entries(self, run: Run) -> DiskDict[Entry]:
+    def _entries(self, run: Run) -> Entries:
         layout = Layout(
             Path(self.recordings) if self.recordings else None,
             Path(self.labels) if self.labels else None,

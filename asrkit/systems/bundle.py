@@ -26,7 +26,8 @@ from asrkit.stages.common.two_streams import NBEST
 from asrkit.stages.decode import Decode
 from asrkit.stages.fuse import Fuse, WeightSettings
 from asrkit.systems.files import parts_of
-from asrkit.systems.loading import load_system, split, system_setting, with_settings
+from asrkit.systems.loading import load_system, split, with_settings
+from asrkit.systems.ready import system_setting
 from asrkit.systems.recorded import PART_MAKERS, by_fingerprint, front_stages
 from asrkit.systems.system import System
 

@@ -7,24 +7,12 @@ from typing import Any
 
 from asrkit.archive.container import Provenance, open_container
 from asrkit.errors import AsrkitError
-from asrkit.pipeline.settings import REQUIRED, setting
 from asrkit.pipeline.stage import Pipeline
 from asrkit.stages.decode import Decode
 from asrkit.stages.featurize import EncoderFeatures
 from asrkit.stages.fuse import Fuse
 from asrkit.systems.files import read_system
-
-READY: tuple[str, ...] = ("english",)  # the systems that come with the package
-
-
-def system_setting(default: Any = REQUIRED) -> Any:
-    """A system's file, or a ready one's name."""
-    return setting(
-        default,
-        "From `train` or `bundle`; or english, which needs no training.",
-        choices=READY,
-        metavar="FILE|english",
-    )
+from asrkit.systems.ready import READY
 
 
 def load_system(source: Path | str) -> tuple[Pipeline, Provenance]:

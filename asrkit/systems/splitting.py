@@ -13,6 +13,7 @@ from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import REQUIRED, setting
 from asrkit.stages.import_ import Import
+from asrkit.systems.ready import READY
 
 
 class ImportWithSystem(Import, command="import", method="system"):
@@ -24,7 +25,7 @@ class ImportWithSystem(Import, command="import", method="system"):
     system: Path | str = setting(
         REQUIRED,
         "Cut as --split does, at the pauses that this system hears. That is surer in noise.",
-        choices=("english",),
+        choices=READY,
         metavar="FILE|english",
     )
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from asrkit.archive.schema import audio_stream
-from asrkit.corpus.audio import resample
 from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import setting
@@ -12,8 +12,12 @@ from asrkit.pipeline.stage import Pipeline, Step, Transform, each
 from asrkit.stages.align import Align, AlignmentSettings
 from asrkit.stages.common.searching import DecodingSettings
 from asrkit.stages.decode import Decode
-from asrkit.stages.fuse import Fuse
-from asrkit.systems.loading import load_system, packed, split, system_setting, with_settings
+from asrkit.systems.ready import system_setting
+
+# `decode --model` and `align --model` import this module too, and should not wait for all that a
+# system may need.
+if TYPE_CHECKING:
+    from asrkit.stages.fuse import Fuse
 
 
 class SystemStage(Transform):
@@ -23,11 +27,13 @@ class SystemStage(Transform):
 
     system: Path | str = system_setting()
 
-    def last_stage(self, own: Decode | Fuse) -> Transform:
+    def last_stage(self, own: "Decode | Fuse") -> Transform:
         """What takes the place of the system's `own` last stage."""
         raise NotImplementedError
 
     def flow(self, run: Run, *inputs: Input) -> Flow:
+        from asrkit.systems.loading import load_system, packed, split
+
         pipeline, provenance = load_system(self.system)
         run.protect_sources(provenance)
         front, own = split(packed(pipeline))
@@ -45,6 +51,8 @@ class SystemStage(Transform):
         )
 
     def _resampled(self, upstream: Flow, rate: int | None) -> Flow:
+        from asrkit.corpus.audio import resample
+
         stored = upstream.schema.streams.get("audio")
         if not (stored and rate) or stored.rate == rate:
             return upstream
@@ -59,14 +67,16 @@ class DecodeWithSystem(SystemStage, DecodingSettings, command="decode", method="
 
     nbest: int = setting(1, "Sentences to list.", between=(1, 1000))
 
-    def last_stage(self, own: Decode | Fuse) -> Transform:
+    def last_stage(self, own: "Decode | Fuse") -> Transform:
+        from asrkit.systems.loading import with_settings
+
         return with_settings(own, {x: y for x, y in self.changed().items() if x != "system"})
 
 
 class AlignWithSystem(SystemStage, AlignmentSettings, command="align", method="system"):
     """Align the transcripts of audio with a finished system's front end and model."""
 
-    def last_stage(self, own: Decode | Fuse) -> Transform:
+    def last_stage(self, own: "Decode | Fuse") -> Transform:
         settings = {x: y for x, y in self.changed().items() if x != "system"}
         return replace(
             Align(own.trained, exact=False, allow_mismatch=own.allow_mismatch), **settings

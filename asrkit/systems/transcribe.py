@@ -29,7 +29,7 @@ from asrkit.pipeline.settings import REQUIRED, encoding_setting, setting, skip_b
 from asrkit.stages.common.new_words import lexicon_setting
 from asrkit.stages.common.searching import reject_setting, strictness_setting
 from asrkit.stages.import_ import channel_setting
-from asrkit.systems.loading import system_setting
+from asrkit.systems.ready import system_setting
 from asrkit.systems.system import Piece, System, Word, is_rejected
 from asrkit.utterance import USABLE, Batch, Utterance
 

@@ -33,7 +33,7 @@ from asrkit.stages.decode import Decode
 from asrkit.stages.featurize import EncoderFeatures
 from asrkit.stages.import_ import CorpusSettings, Import, is_archive
 from asrkit.stages.subset import selection
-from asrkit.systems.loading import READY
+from asrkit.systems.ready import READY
 from asrkit.systems.system import System
 from asrkit.text import word_key, words_of
 from asrkit.training.adapting import AdaptingRecipe, starting_point

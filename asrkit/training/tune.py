@@ -33,7 +33,8 @@ from asrkit.stages.common.judging import command_test
 from asrkit.stages.common.searching import LanguageSettings
 from asrkit.stages.common.transcripts import Transcripts
 from asrkit.stages.decode import Decode
-from asrkit.systems.loading import load_system, packed, split, system_setting, with_settings
+from asrkit.systems.loading import load_system, packed, split, with_settings
+from asrkit.systems.ready import system_setting
 from asrkit.systems.system import System
 from asrkit.text import phone_word
 from asrkit.utterance import Utterance

@@ -30,9 +30,9 @@ class SpectralTransform(Transform):
             return upstream
 
         def analyse(utterance: Utterance) -> None:
-            logmel = log_mel(utterance.streams["audio"], spectrum)
+            logmel = log_mel(audio := utterance.streams["audio"], spectrum)
             utterance.streams |= {"logmel": logmel, "level": sound_level(logmel, spectrum)}
-            utterance.measures |= sound_measures(utterance.streams["audio"], spectrum.rate)
+            utterance.measures |= sound_measures(audio, spectrum.rate, logmel, spectrum.frame_rate)
 
         mel_weights(spectrum)  # bad settings must not be blamed on an utterance
         front_end = stored.front_end.analysed(asdict(spectrum))

@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from asrkit.archive.schema import SCORED_WORDS, SEGMENTS, SENTENCES, WORDS, Stream
 from asrkit.arrays import Array, true_runs
 from asrkit.search.long_alignment import LongAlignment
-from asrkit.search.paths import Segment, StatePath
+from asrkit.search.paths import Segment, Segments, StatePath
 from asrkit.search.trellis import Sentence
 
 UNTRANSCRIBED = "untranscribed"
@@ -21,8 +22,9 @@ def hypothesis_streams(features: Stream, content: str) -> dict[str, Stream]:
 
 def word_table(path: StatePath, features: Stream, confidences: list[float]) -> Array:
     """A path's words with their times and confidences."""
-    timed = zip(segment_table(path.words(), features).tolist(), confidences, strict=True)
-    return np.array([(*row, confidence) for row, confidence in timed], WORDS)
+    table = segment_table(path.segments("word"), features, WORDS)
+    table["confidence"] = confidences
+    return table
 
 
 def sentence_table(scores: dict[Sentence, float]) -> Array:
@@ -35,21 +37,23 @@ def segment_stream(features: Stream, content: str) -> Stream:
     return Stream(0, features.front_end, dtype=SEGMENTS, content=content)
 
 
-def segment_table(segments: list[Segment], features: Stream) -> Array:
-    """Segments with their frames turned into seconds."""
-    offset, rate = features.start, features.rate
-    rows = [(label, offset + start / rate, offset + stop / rate) for label, start, stop in segments]
-    return np.array(rows, SEGMENTS)
+def segment_table(segments: Segments, features: Stream, dtype: DTypeLike = SEGMENTS) -> Array:
+    """Segments with their frames turned into seconds. Any further fields are left to be filled."""
+    table = np.empty(len(segments.labels), dtype)
+    table["label"] = segments.labels
+    table["start"] = features.start + segments.starts / features.rate
+    table["end"] = features.start + segments.stops / features.rate
+    return table
 
 
 def scored_word_table(alignment: LongAlignment, labels: list[str], features: Stream) -> Array:
     """A transcript's words with their times and scores. One that was not said has no length."""
     words = alignment.words
-    timed = segment_table(
-        [Segment(x, y.start, y.stop) for x, y in zip(labels, words, strict=True)], features
-    )
-    rows = [(*row, x.score, x.doubtful) for row, x in zip(timed.tolist(), words, strict=True)]
-    return np.array(rows, SCORED_WORDS)
+    timed = [Segment(x, y.start, y.stop) for x, y in zip(labels, words, strict=True)]
+    table = segment_table(Segments.of(timed), features, SCORED_WORDS)
+    table["confidence"] = [word.score for word in words]
+    table["doubtful"] = [word.doubtful for word in words]
+    return table
 
 
 def doubt_table(alignment: LongAlignment, features: Stream) -> Array:
@@ -62,4 +66,4 @@ def doubt_table(alignment: LongAlignment, features: Stream) -> Array:
         stretches.append(
             Segment("doubtful" if stop > start else "not said", start, max(stop, start + 1))
         )
-    return segment_table(sorted(stretches, key=lambda stretch: stretch[1:]), features)
+    return segment_table(Segments.of(sorted(stretches, key=lambda x: x[1:])), features)
