@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -23,6 +25,7 @@ _TASKS_PER_JOB = 2  # under way at once
 _LEAST_FORKED_TASKS = 16  # fewer don't repay the start of the processes
 _LEAST_BUNDLES, _LARGEST_BUNDLE = 64, 32
 _MOST_PROCESSES = 128  # each takes file descriptors, of commonly 1,024
+_LOAD, _LOAD_SAMPLES = Path("/proc/loadavg"), 4
 
 
 class Pending(Protocol):
@@ -71,12 +74,24 @@ ONE_WORKER = Workers()
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, or its share of them under `make -j`."""
+    """The cores that this process may run on. Under `make -j`: its share, or all that are free."""
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
     if parallel := re.search(r"(?:^|\s)-j(\d*)(?:\s|$)", os.environ.get("MAKEFLAGS", "")):
-        return max(1, cores // int(parallel[1] or cores))
+        free = (os.cpu_count() or 1) - _other_running_threads()
+        return max(1, cores // int(parallel[1] or cores), min(free, cores))
     return cores
+
+
+def _other_running_threads() -> int:
+    """On the whole machine, just now. Only Linux tells, but only there are workers processes."""
+    if not _LOAD.exists():
+        return 0
+    counts = []
+    for _ in range(_LOAD_SAMPLES):  # the least of a few, so that a brief task does not count
+        counts.append(int(_LOAD.read_text().split()[3].partition("/")[0]) - 1)
+        time.sleep(0.001)
+    return min(counts)
 
 
 @cache

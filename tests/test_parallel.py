@@ -167,9 +167,19 @@ def test_a_bad_byte_far_into_a_table_is_blamed_on_its_line(newline):
 
 
 @pytest.mark.parametrize(
-    ("flags", "share"), [("", 8), ("s -j4 --jobserver-auth=3,4", 2), (" -j", 1)]
+    ("flags", "running", "share"),
+    [
+        ("", 9, 8),
+        ("s -j4 --jobserver-auth=3,4", 1, 8),
+        ("s -j4 --jobserver-auth=3,4", 4, 5),
+        ("s -j4 --jobserver-auth=3,4", 12, 2),
+        (" -j", 12, 1),
+    ],
 )
-def test_make_shares_out_the_cores(monkeypatch, flags, share):
+def test_under_make_a_stage_takes_its_share_or_the_free_cores(monkeypatch, flags, running, share):
+    Path("loadavg").write_text(f"0.50 0.40 0.30 {running}/200 4321\n")
+    monkeypatch.setattr("asrkit.parallel._LOAD", Path("loadavg"))
+    monkeypatch.setattr("os.cpu_count", lambda: 8)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
     monkeypatch.setenv("MAKEFLAGS", flags)
     assert usable_cores() == share

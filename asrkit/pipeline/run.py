@@ -18,7 +18,7 @@ from asrkit.archive.reader import BATCH_SECONDS, Archive
 from asrkit.archive.writer import archive_into
 from asrkit.errors import AsrkitError, as_path, system_errors
 from asrkit.messages import inform, progress, warn
-from asrkit.parallel import Workers, ordered_map, usable_cores
+from asrkit.parallel import Remote, Workers, ordered_map, usable_cores
 from asrkit.pipeline.counts import Counts, Remarks
 from asrkit.pipeline.flow import Flow, Log, Task, needing
 from asrkit.utterance import Batch, Utterance, for_each
@@ -48,7 +48,8 @@ class Run(ExitStack):
         self.counts = Counts()
         self._remarks = Remarks()
         self._scheduler = scheduler or os.environ.get("ASRKIT_SCHEDULER")
-        self.workers = Workers(_job_count(jobs))
+        self._jobs = _job_count(jobs)
+        self._remote: Remote | None = None
 
     def __enter__(self) -> Self:
         self.enter_context(system_errors())
@@ -59,8 +60,13 @@ class Run(ExitStack):
             cluster = self.enter_context(connected(self._scheduler))
             if not cluster.threads:
                 warn(f"{self._scheduler} has no workers yet; waiting for some")
-            self.workers = Workers(self.workers.jobs, cluster)
+            self._remote = cluster
         return self
+
+    @property
+    def workers(self) -> Workers:
+        """Where the next map runs. Under `make -j` the free cores change from map to map."""
+        return Workers(self._jobs or usable_cores(), self._remote)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Work that is sent to a cluster may refer to its run, whose files and counts stay here."""
@@ -73,7 +79,7 @@ class Run(ExitStack):
         given = self.piped if given is None else given
         if isinstance(given, Flow | Archive):
             return self.archive(given).container
-        shared = bool(self.workers.remote)
+        shared = bool(self._remote)
         container = self.enter_context(open_container(given, kind, shared=shared))
         self.protect_sources(container.provenance)
         return container
@@ -140,7 +146,7 @@ class Run(ExitStack):
     def store(self, flow: Flow) -> Archive:
         """A flow as an archive in a temporary file, which lasts as long as the archive."""
         with ExitStack() as files:
-            file = files.enter_context(temporary_file(shared=bool(self.workers.remote)))
+            file = files.enter_context(temporary_file(shared=bool(self._remote)))
             self.write_into(file, flow)
             file.flush()
             return Archive(files.enter_context(container_in(file, flow.name)), files.pop_all())
@@ -191,7 +197,7 @@ class Run(ExitStack):
                 self.counts.add(counts)
                 yield result
 
-        workers = self.workers if may_fork or self.workers.remote else self.workers.threads
+        workers = self.workers if may_fork or self._remote else self.workers.threads
         results = ordered_map(counting, tasks, workers)
         self.recount()
         # On an error, stop the workers now and not when the generator is collected.
@@ -247,8 +253,10 @@ class Run(ExitStack):
         return made.with_files(provenance.made_from).with_files(self.made_from)
 
 
-def _job_count(jobs: int | None) -> int:
-    given = os.environ.get("ASRKIT_JOBS") or usable_cores() if jobs is None else jobs
+def _job_count(jobs: int | None) -> int | None:
+    given = os.environ.get("ASRKIT_JOBS") or None if jobs is None else jobs
+    if given is None:
+        return None
     if not (str(given).isdecimal() and int(given)):
         raise AsrkitError(f"jobs cannot be {given!r}. Give a whole number from 1.")
     return int(given)

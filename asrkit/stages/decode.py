@@ -10,10 +10,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
-from asrkit.acoustic.model import Model
-from asrkit.archive.models import load_model
-from asrkit.archive.trained import Part, Trained
-from asrkit.language.word_graph import WordGraph
 from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.run import Run
 from asrkit.pipeline.settings import setting
@@ -24,33 +20,18 @@ from asrkit.stages.common.judging import check_strictness
 from asrkit.stages.common.recogniser import Recogniser
 from asrkit.stages.common.searching import (
     DecodingSettings,
+    ModelSettings,
     features_for,
     make_decoder,
-    model_setting,
 )
 from asrkit.stages.common.tables import hypothesis_streams
 from asrkit.utterance import Utterance
 
 
-class Decode(Transform, DecodingSettings, command="decode"):
+class Decode(Transform, ModelSettings, DecodingSettings, command="decode"):
     """Recognise words with a model, and a grammar or n-grams if given."""
 
-    model: Part[Model] = model_setting()
     nbest: int = setting(1, "Sentences to list.", between=(1, 1000))
-
-    @cached_property
-    def _loaded(self) -> tuple[Trained[Model], Trained[WordGraph] | None]:
-        return self.language(load_model(self.model))
-
-    @property
-    def trained(self) -> Trained[Model]:
-        """The model, with any new words."""
-        return self._loaded[0]
-
-    @property
-    def word_graph(self) -> Trained[WordGraph] | None:
-        """The grammar or n-grams, if there are any."""
-        return self._loaded[1]
 
     @property
     def task(self) -> str:

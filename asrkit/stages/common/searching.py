@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from asrkit.acoustic.model import Model
 from asrkit.acoustic.projection import REPEATS
 from asrkit.archive.container import Provenance
 from asrkit.archive.frontend import FrontEnd, check_front_end
+from asrkit.archive.models import load_model
 from asrkit.archive.ngrams import Ngrams
 from asrkit.archive.schema import Stream
 from asrkit.archive.trained import Part, Trained, load_trained
@@ -82,6 +84,26 @@ class LanguageSettings(Operation):
         elif graph is not None:
             graph = load_trained(graph, "graph")
         return able_to_say(trained, graph.content.words if graph else (), own, required=True), graph
+
+
+class ModelSettings(LanguageSettings):
+    """What may be said, and the model that is searched. Both are read once."""
+
+    model: Part[Model] = model_setting()
+
+    @cached_property
+    def _loaded(self) -> tuple[Trained[Model], Trained[WordGraph] | None]:
+        return self.language(load_model(self.model))
+
+    @property
+    def trained(self) -> Trained[Model]:
+        """The model, with any new words."""
+        return self._loaded[0]
+
+    @property
+    def word_graph(self) -> Trained[WordGraph] | None:
+        """The grammar or n-grams, if there are any."""
+        return self._loaded[1]
 
 
 def word_graph_part(graph: WordGraph, name: str) -> Trained[WordGraph]:

@@ -11,13 +11,13 @@ from asrkit.archive.reader import Archive
 from asrkit.archive.schema import Stream
 from asrkit.archive.trained import Part, Trained
 from asrkit.errors import AsrkitError
-from asrkit.language.word_graph import WordGraph, word_loop
+from asrkit.language.word_graph import word_loop
 from asrkit.parallel import Cached
 from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.run import Data, Run
 from asrkit.pipeline.settings import REQUIRED, setting
 from asrkit.stages.common.fusing import Fuser, Seen
-from asrkit.stages.common.searching import LanguageSettings, features_for, make_decoder
+from asrkit.stages.common.searching import ModelSettings, features_for, make_decoder
 from asrkit.utterance import Utterance
 from asrkit.visual import FRAME_RATE
 
@@ -25,7 +25,7 @@ NBEST = 10
 _CACHED_VIDEOS = 8  # an utterance's noisy copies lie together
 
 
-class StreamSettings(LanguageSettings):
+class StreamSettings(ModelSettings):
     """The two models, and where the lips come from."""
 
     model: Part[Model] = setting(REQUIRED, "The audio's model.", option="--model --audio-model")
@@ -34,20 +34,6 @@ class StreamSettings(LanguageSettings):
         None, "From `featurize --kind lips`.", shown="computed from the utterances' video files"
     )
     nbest: int = setting(NBEST, "Sentences from each stream.", between=(1, 1000))
-
-    @cached_property
-    def _loaded(self) -> tuple[Trained[Model], Trained[WordGraph] | None]:
-        return self.language(load_model(self.model))
-
-    @property
-    def trained(self) -> Trained[Model]:
-        """The audio's model, with any new words."""
-        return self._loaded[0]
-
-    @property
-    def word_graph(self) -> Trained[WordGraph] | None:
-        """The grammar or n-grams, if there are any."""
-        return self._loaded[1]
 
     @cached_property
     def trained_video(self) -> Trained[Model]:
