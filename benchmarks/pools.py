@@ -46,8 +46,7 @@ class PlainPool:
 def _seconds(stage: asrkit.Stage, source: str, workers: Workers) -> float:
     _OUTPUT.unlink(missing_ok=True)
     start = time.perf_counter()
-    with Run(_OUTPUT) as run:
-        run.workers = workers
+    with type("RunWith", (Run,), {"workers": workers})(_OUTPUT) as run:
         stage.write(run, source)
     return time.perf_counter() - start
 
