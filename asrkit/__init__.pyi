@@ -27,6 +27,7 @@ from .stages.add_noise import AddNoise as AddNoise
 from .stages.align import Align as Align
 from .stages.augment import Augment as Augment
 from .stages.common.functions import stage as stage
+from .stages.common.lip_features import LipFeatures as LipFeatures
 from .stages.common.on_arrays import combined_mask as combined_mask
 from .stages.common.on_arrays import joint_bound as joint_bound
 from .stages.common.on_arrays import log_mel as log_mel
@@ -36,7 +37,6 @@ from .stages.estimate_noise import RecursiveNoise as RecursiveNoise
 from .stages.estimate_noise import TrackNoise as TrackNoise
 from .stages.featurize import EncoderFeatures as EncoderFeatures
 from .stages.featurize import Fbank as Fbank
-from .stages.featurize import LipFeatures as LipFeatures
 from .stages.featurize import Logmel as Logmel
 from .stages.featurize import Mfcc as Mfcc
 from .stages.fuse import Fuse as Fuse
@@ -48,6 +48,7 @@ from .stages.mask import OracleMask as OracleMask
 from .stages.mask import SnrMask as SnrMask
 from .stages.merge import Merge as Merge
 from .stages.reconstruct import Reconstruct as Reconstruct
+from .stages.spoil_video import SpoilVideo as SpoilVideo
 from .stages.subset import Subset as Subset
 from .stages.synth import Synth as Synth
 from .systems.listener import Listener as Listener

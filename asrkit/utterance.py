@@ -50,6 +50,7 @@ class Utterance:
     gain: float = 1.0  # what the speech was multiplied by so that the mixture would not clip
     video: str = ""  # the absolute path of its video file, if it has one
     video_start: float = 0.0  # seconds into that file
+    video_spoiling: str = ""  # what `spoil-video` has done to the pictures as they are read
     recording: int = 0  # the content key of what was imported; 0 if there was nothing
     status: Status = USABLE
     measures: dict[str, float] = field(default_factory=dict)
@@ -89,9 +90,9 @@ class Utterance:
         self.status = Status(self.status.state, text)
 
     @property
-    def video_key(self) -> tuple[str, str, float]:
+    def video_key(self) -> tuple[str, str, float, str]:
         """What copies that show the same pictures share."""
-        return self.source, self.video, self.video_start
+        return self.source, self.video, self.video_start, self.video_spoiling
 
     @property
     def condition(self) -> str:

@@ -161,3 +161,28 @@ def test_each_video_is_decoded_once(system, monkeypatch):
     assert list(utterances) == list(load("all.h5"))
     for copy in utterances.values():
         assert np.array_equal(copy.streams["features"], utterances[copy.source].streams["features"])
+
+
+def test_spoiled_video_is_a_condition_whose_noisy_copies_share_their_pictures():
+    frames, opening = talking_face(25)
+    write_clip("a.mkv", frames, hiss(16000))
+    Path("others").mkdir(), Path("others/README").write_text("no video")
+    write_clip("others/b.mkv", speaking_face(0, 5)[0])
+    spoil = "spoil-video --spoiling clean --spoiling sway --spoiling still-bystander"
+    pipe("import a.mkv", "add-noise --snr clean,10", f"{spoil} --bystander others -o spoiled.h5")
+    run("featurize --kind lips spoiled.h5 -o lips.h5")
+    copies = {u.condition: u for u in load("lips.h5").values()}
+    assert list(copies)[:5] == ["clean", "sway", "still-bystander", "white-10dB", "white+sway-10dB"]
+    assert copies["sway"].id == "a-sway"
+    clean, swaying, noisy = (copies[x].streams for x in ("clean", "sway", "white+sway-10dB"))
+    assert np.array_equal(swaying["features"], noisy["features"])
+    assert not np.array_equal(swaying["features"], clean["features"])
+    assert follows_the_mouth(copies["sway"], opening) > 0.9
+    crowded = next(watching.pictures_of(copies["still-bystander"], None))[1]
+    assert crowded.shape[1] > 1.3 * frames.shape[2]
+
+    pipe("import a.mkv", "spoil-video --draw 2 -o two.h5")
+    assert len(load("two.h5")) == 2
+    assert "before `featurize" in refused("spoil-video lips.h5")
+    assert "no video in" in refused("spoil-video --bystander others/README two.h5")
+    assert "cannot be exported" in refused("export --format kaldi two.h5 -o data")

@@ -9,9 +9,10 @@ from skimage.feature import match_template
 from videos import speaking_face
 
 from asrkit.errors import AsrkitError
+from asrkit.visual import SPOILING_NAMES
 from asrkit.visual.images import best_matches, correlations, points, windows
 from asrkit.visual.lips import Copy, Lips
-from asrkit.visual.spoiling import SPOILINGS, spoil
+from asrkit.visual.spoiling import spoil
 from asrkit.visual.tracking import track_mouths
 
 TIMES = np.arange(50) / 25
@@ -40,7 +41,7 @@ def plain():
     return features(FRAMES)[0]
 
 
-@pytest.mark.parametrize("name", SPOILINGS)
+@pytest.mark.parametrize("name", SPOILING_NAMES)
 def test_spoiled_video_gives_nearly_the_same_features(name, plain):
     spoiled = spoil(name, FRAMES, TIMES, np.random.default_rng(0), OTHER)
     assert spoiled.dtype == np.uint8 and len(spoiled) == len(FRAMES)

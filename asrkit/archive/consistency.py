@@ -5,7 +5,7 @@ from dataclasses import fields
 import h5py
 import numpy as np
 
-from asrkit.archive.schema import COLUMNS, SEGMENTS, SENTENCES, Stream
+from asrkit.archive.schema import COLUMNS, OPTIONAL_COLUMNS, SEGMENTS, SENTENCES, Stream
 from asrkit.arrays import Array
 from asrkit.frontend.spectrum import Spectrum
 
@@ -22,7 +22,8 @@ def check_layout(root: h5py.Group, streams: dict[str, Stream]) -> None:
     """Check the shapes and types, which takes no longer for a large archive."""
     rows = len(root["columns/id"])
     for name, dtype in COLUMNS.items():
-        _check_vector(root["columns"][name], rows, dtype.kind)
+        if name in root["columns"] or name not in OPTIONAL_COLUMNS:
+            _check_vector(root["columns"][name], rows, dtype.kind)
     for measure in root["measures"].values():
         _check_vector(measure, rows, "f")
     require(streams, "it has no streams")

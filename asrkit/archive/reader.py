@@ -41,7 +41,7 @@ class Archive:
         self._close = weakref.finalize(self, (files or ExitStack()).close)
         root = container.root
         with reading(self.name):
-            self._columns = {name: root["columns"][name] for name in COLUMNS}
+            self._columns = dict(root["columns"])
             self._measures = dict(root["measures"])
             self._streams = {name: dict(group) for name, group in root["streams"].items()}
             self.schema = _read_schema(container)
@@ -157,7 +157,8 @@ class Archive:
             raise AsrkitError(f"{self.name} has been closed. Read it within its `with` block.")
         if name not in COLUMNS:
             raise AsrkitError(f"there is no column {name}. Give one of {', '.join(COLUMNS)}.")
-        dataset = self._columns[name]
+        if (dataset := self._columns.get(name)) is None:  # one that older files lack
+            return np.full(len(range(len(self))[rows.start : rows.stop]), "", object)
         with reading(self.name):
             view = dataset.asstr() if COLUMNS[name].hasobject else dataset
             return np.asarray(view[rows.start : rows.stop])

@@ -25,8 +25,10 @@ COLUMNS = {
     "gain": np.dtype("f8"),
     "video": TEXT,
     "video_start": np.dtype("f8"),
+    "video_spoiling": TEXT,
     "skipped": TEXT,
 }
+OPTIONAL_COLUMNS = {"video_spoiling"}  # of text, which is empty where an older file lacks them
 
 # Times are in seconds.
 SEGMENTS: np.dtype[Any] = np.dtype([("label", TEXT), ("start", "f8"), ("end", "f8")])

@@ -16,12 +16,17 @@ _GROUPS = {
     "Front end": "stages.estimate_noise training.train_mask stages.mask training.train_prior "
     "stages.reconstruct stages.featurize",
     "Recognition": "training.train_hmm training.train_lm training.tune stages.decode stages.align",
-    "Audio and lips together": "training.train_fusion stages.fuse",
+    "Audio and lips together": "stages.spoil_video training.train_fusion stages.fuse",
     "Results": "results.score results.score_mask results.plot results.report",
     "Any archive": "results.info stages.subset stages.merge results.export",
 }
 # Commands with a further method that is described elsewhere.
-_MORE = {"decode": "systems.stages", "align": "systems.stages", "import": "systems.splitting"}
+_MORE = {
+    "decode": "systems.stages",
+    "align": "systems.stages",
+    "import": "systems.splitting",
+    "featurize": "stages.common.lip_features",
+}
 
 
 @cache

@@ -137,6 +137,11 @@ class Exporter:
                 if rate:
                     if utterance.video and abs(utterance.video_start) > MAX_VIDEO_START:
                         warn(f"left out the video of {utterance.id}, which starts within its file")
+                    if utterance.video_spoiling:
+                        raise AsrkitError(
+                            f"the video of {utterance.id} is spoiled only as asrkit reads it, so "
+                            "it cannot be exported. Export the archive from before `spoil-video`."
+                        )
                     directory.add_recording(utterance, rate, video_rate)
             directory.write_tables()
 

@@ -11,7 +11,8 @@ from asrkit.frontend.cepstrum import Features
 from asrkit.frontend.spectrum import Spectrum
 from asrkit.pipeline.catalog import operations
 from asrkit.pipeline.stage import Pipeline, Transform
-from asrkit.stages.featurize import EncoderFeatures, Logmel, lips_like
+from asrkit.stages.common.lip_features import lips_like
+from asrkit.stages.featurize import EncoderFeatures, Logmel
 
 # The settings under which a record has a trained file's fingerprint, and what makes such a file.
 PART_MAKERS = {"model": "train-mask", "prior": "train-prior"}

@@ -1,7 +1,7 @@
 """From a video's frames to lip features, on the same 100 Hz time grid as audio features."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
@@ -77,11 +77,7 @@ class Lips:
         copies: Sequence[Copy],
     ) -> list[tuple[Array | None, Array]]:
         """The same for each of some copies, with the faces followed only once."""
-        chunk_seconds = max(seconds, 0.1) / (seconds // _CHUNK_SECONDS + 1)
-        chunks = groupby(
-            pictures, lambda shown: (max(shown[0], 0) // chunk_seconds, shown[1].shape)
-        )
-        parts = [self._watch(chunk, picture, copies) for _, chunk in chunks]
+        parts = [self._watch(*chunk, picture, copies) for chunk in in_chunks(pictures, seconds)]
         return [self._joined([part[i] for part in parts], seconds) for i in range(len(copies))]
 
     def _joined(self, parts: list[_Part], seconds: float) -> tuple[Array | None, Array]:
@@ -114,9 +110,8 @@ class Lips:
         return np.asarray(movement.reshape(len(crops), -1) @ basis)
 
     def _watch(
-        self, chunk: Iterable[tuple[float, Array]], picture: str, copies: Sequence[Copy]
+        self, times: Array, frames: Array, picture: str, copies: Sequence[Copy]
     ) -> list[_Part]:
-        times, frames = map(np.array, zip(*chunk, strict=True))
         # Models of the other features have learned a head at rest as the camera shows it.
         leave_at_rest = self.lip_features != "symmetric"
         levels = [copy.level for copy in copies]
@@ -131,6 +126,16 @@ class Lips:
                 return _Part(times, self.describe(crops, trusted), track.confidence)
         nothing = np.zeros((len(times), _COEFFICIENTS[self.lip_features]), np.float32)
         return _Part(times, nothing, np.zeros(len(times)))
+
+
+def in_chunks(
+    pictures: Iterable[tuple[float, Array]], seconds: float
+) -> Iterator[tuple[Array, Array]]:
+    """Times and frames, (frames, rows, columns), of a video that long, a few seconds at a time."""
+    length = max(seconds, 0.1) / (seconds // _CHUNK_SECONDS + 1)
+    for _, chunk in groupby(pictures, lambda shown: (max(shown[0], 0) // length, shown[1].shape)):
+        times, frames = zip(*chunk, strict=True)
+        yield np.array(times), np.array(frames)
 
 
 def find_mouths(

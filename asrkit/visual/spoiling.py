@@ -5,23 +5,28 @@ Lengths are in pixels of a picture whose shorter side is 288, and are scaled to 
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
+import av
 import numpy as np
 
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
+from asrkit.jit import kernel
 from asrkit.visual.images import blurred, middle, points, windows
 
 _SIDE = 288
 _SWAY, _PERIOD = (30, 14), 2.0  # pixels across and down; seconds
 _TILT = 15  # degrees
-_ZOOM = 1.25
+_ZOOM, _ZOOM_SECONDS = 1.25, 3.0  # from the inverse of this to this, in so long
 _SHADOW = 0.3  # the light left at the dark edge, where the bright one has 1.3
 _BLUR = 2.0  # pixels of standard deviation
+_QUANTISER = 12  # of MPEG-4, from 1 to 31
 _LARGER = 1.35
 _BYSTANDER_WIDTH = 0.6  # the share of their picture that is shown
+_MAX_UNSMOOTHED_STEP = 1.3  # pixels; a picture that shrinks more would alias
 _CROP_SHIFT, _CROP_TREMOR = 0.6, 0.05  # pixels of a crop: for a whole clip, and for each frame
 _CROP_CHANGE = 0.02  # of size, and radians of tilt
 _CROP_BLUR = (0.1, 1.2)  # pixels
@@ -87,7 +92,8 @@ def _rock(clip: _Clip) -> Array:
 
 
 def _zoom(clip: _Clip) -> Array:
-    return _filmed(clip.frames, 0, _ZOOM ** (np.linspace(-1, 1, len(clip.frames)) * clip.side()))
+    to_and_fro = 1 - 2 * abs(clip.times / _ZOOM_SECONDS % 2 - 1)
+    return _filmed(clip.frames, 0, _ZOOM ** (to_and_fro * clip.side()))
 
 
 def _mirror(clip: _Clip) -> Array:
@@ -103,6 +109,22 @@ def _side_light(clip: _Clip) -> Array:
 
 def _blur(clip: _Clip) -> Array:
     return _bytes(blurred(clip.frames, _BLUR * clip.pixel))
+
+
+def _compression(clip: _Clip) -> Array:
+    """A real codec at a coarse setting, which leaves blocks and smears what moves."""
+    count, rows, columns = clip.frames.shape
+    encoder = av.CodecContext.create("mpeg4", "w")
+    encoder.height, encoder.width = rows + rows % 2, columns + columns % 2
+    encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuv420p", Fraction(1, 25), 1
+    encoder.qmin = encoder.qmax = _QUANTISER
+    even = np.pad(clip.frames, ((0, 0), (0, rows % 2), (0, columns % 2)), "edge")
+    pictures = [av.VideoFrame.from_ndarray(frame, "gray") for frame in even]
+    packets = [packet for picture in (*pictures, None) for packet in encoder.encode(picture)]
+    decoder = av.CodecContext.create("mpeg4", "r")
+    decoder.thread_count = 1
+    decoded = [frame for packet in (*packets, None) for frame in decoder.decode(packet)]
+    return np.array([frame.to_ndarray(format="gray") for frame in decoded])[:count, :rows, :columns]
 
 
 def _bystander(clip: _Clip, *, talking: bool, size: float) -> Array:
@@ -124,11 +146,33 @@ def _filmed(
     shape: tuple[int, int] | None = None,
 ) -> Array:
     """The frames as a camera sees them that is shifted, turned and zoomed."""
-    views = zip(*np.broadcast_arrays(np.arange(len(frames)), shifts, steps), strict=True)
-    size = shape or frames.shape[1:]
-    return np.array(
-        [_bytes(windows(frames[i, None], middle(frames) + at, size, by)[0]) for i, at, by in views]
-    )
+    poses = np.empty((len(frames), 2), complex)
+    poses[:, 0], poses[:, 1] = middle(frames) + shifts, steps
+    if abs(poses[:, 1]).max() > _MAX_UNSMOOTHED_STEP:
+        return _bytes(windows(frames, poses[:, 0], shape or frames.shape[1:], poses[:, 1]))
+    filmed = np.empty((len(frames), *(shape or frames.shape[1:])), np.uint8)
+    _interpolate(np.ascontiguousarray(frames), poses, filmed)
+    return filmed
+
+
+@kernel
+def _interpolate(frames: Array, poses: Array, filmed: Array) -> None:
+    """As `windows`, but between the four nearest pixels, which is several times quicker."""
+    count, rows, columns = filmed.shape
+    bottom, right = frames.shape[1] - 1, frames.shape[2] - 1
+    for n in range(count):
+        frame, step = frames[n], poses[n, 1]
+        for i in range(rows):
+            start = poses[n, 0] + step * complex((1 - columns) / 2, i + (1 - rows) / 2)
+            for j in range(columns):
+                x = min(max(start.real + j * step.real, 0.0), right)
+                y = min(max(start.imag + j * step.imag, 0.0), bottom)
+                left, top = np.uint32(x), np.uint32(y)
+                beside, below = np.uint32(min(left + 1, right)), np.uint32(min(top + 1, bottom))
+                across, down = x - left, y - top
+                upper = (1 - across) * frame[top, left] + across * frame[top, beside]
+                lower = (1 - across) * frame[below, left] + across * frame[below, beside]
+                filmed[n, i, j] = np.uint8((1 - down) * upper + down * lower + 0.5)
 
 
 def _bytes(grey: Array) -> Array:
@@ -143,6 +187,7 @@ SPOILINGS: dict[str, Callable[[_Clip], Array]] = {
     "mirror": _mirror,
     "side-light": _side_light,
     "blur": _blur,
+    "compression": _compression,
     "still-bystander": partial(_bystander, talking=False, size=1),
     "talking-bystander": partial(_bystander, talking=True, size=1),
     "large-still-bystander": partial(_bystander, talking=False, size=_LARGER),

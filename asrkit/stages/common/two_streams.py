@@ -87,7 +87,13 @@ class TwoStreams:
             if not utterance.video:
                 return None
             level = utterance.streams.get("level", np.zeros(0)).astype("f").tobytes()
-            clip = utterance.video, utterance.video_start, utterance.seconds, level
+            clip = (
+                utterance.video,
+                utterance.video_start,
+                utterance.seconds,
+                level,
+                utterance.video_spoiling,
+            )
             seen, remark = self._filmed(clip)
             utterance.remark(remark)
             return seen
@@ -98,11 +104,13 @@ class TwoStreams:
         assert self._video is not None
         return self.fuser.watch(*(self._video.rows_at(row, x) for x in ("features", "confidence")))
 
-    def _film(self, clip: tuple[str, float, float, bytes]) -> tuple[Seen | None, str]:
+    def _film(self, clip: tuple[str, float, float, bytes, str]) -> tuple[Seen | None, str]:
         from asrkit.stages.common.watching import watch  # imports scikit-image and PyAV
         from asrkit.visual.lips import Copy, Lips
 
-        utterance = Utterance("", video=clip[0], video_start=clip[1], seconds=clip[2])
+        utterance = Utterance(
+            "", video=clip[0], video_start=clip[1], seconds=clip[2], video_spoiling=clip[4]
+        )
         lips = Lips(**{x: y for x, y in self._lips.analysis.items() if x != "kind"})
         level = np.frombuffer(clip[3], "f")  # tells who talks
         level = level[np.arange(0, len(level) - 1, self._level_rate / FRAME_RATE).astype(int)]

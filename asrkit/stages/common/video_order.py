@@ -7,10 +7,24 @@ import numpy as np
 
 from asrkit.archive.reader import Archive
 from asrkit.arrays import Array
+from asrkit.errors import AsrkitError
 from asrkit.pipeline.flow import Flow, Log, Task
 from asrkit.utterance import Batch
 
 _VIDEO_SECONDS_PER_TASK = 20.0
+
+
+def require_video(archive: Archive) -> None:
+    """Refuse an archive in which no utterance has video."""
+    if not has_video(archive):
+        raise AsrkitError(
+            f"{archive.name} has no video. Import video files, or a folder with a video.scp."
+        )
+
+
+def has_video(archive: Archive) -> bool:
+    """Whether any utterance has a video file or stored pictures."""
+    return "video" in archive.schema.streams or any(u.video for u in archive.utterances())
 
 
 def video_order(archive: Archive) -> Array | None:
