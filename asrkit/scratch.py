@@ -1,9 +1,12 @@
-"""A dictionary in a temporary file, for lists that are as long as the corpus."""
+"""Temporary storage: a folder, and a dictionary for lists that are as long as the corpus."""
 
 import pickle
 import sqlite3
+import tempfile
 import weakref
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from asrkit.errors import AsrkitError
@@ -11,8 +14,15 @@ from asrkit.errors import AsrkitError
 Value = TypeVar("Value")
 
 
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """A folder in TMPDIR. Windows cannot remove a file that is still open, which is no error."""
+    with tempfile.TemporaryDirectory(prefix="asrkit-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
 class DiskDict(Generic[Value]):
-    """It takes about 2 MB of memory at any size, and goes through its keys in sorted order."""
+    """A dictionary on disk. It takes about 2 MB of memory at any size, and sorts its keys."""
 
     def __init__(self) -> None:
         # SQLite makes a nameless file in TMPDIR, once its cache is full.

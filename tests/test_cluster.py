@@ -69,9 +69,9 @@ def test_pipes_and_redirections_reach_the_workers(system, cluster):
 
 
 def test_a_file_that_workers_cannot_see(system, cluster):
-    script = f"cp {system.test} gone.h5; exec < gone.h5; rm gone.h5; "
-    script += f"asrkit featurize {cluster.option} -o out.h5"
-    assert "the workers cannot see standard input" in shell(script, check=False).stderr
+    script = f"cp {system.test} gone.h5; exec 3< gone.h5; rm gone.h5; "
+    script += f"asrkit featurize /dev/fd/3 {cluster.option} -o out.h5"
+    assert "the workers cannot see /dev/fd/3" in shell(script, check=False).stderr
     assert not list(Path().iterdir())
 
 

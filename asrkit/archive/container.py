@@ -13,7 +13,7 @@ import numpy as np
 
 from asrkit import __version__
 from asrkit.archive.files import atomic_output, fork_safe, location, seekable_input
-from asrkit.archive.protection import NO_FILES, file_keys
+from asrkit.archive.protection import NO_FILES, STANDARD_INPUT, file_keys
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError, a_kind, as_path
 
@@ -110,7 +110,7 @@ def open_container(
         seekable_input(Path(path) if path else None, shared=shared) as file,
         container_in(file, str(path or "standard input"), kind) as container,
     ):
-        keys = file_keys([Path(path or "/dev/stdin")])
+        keys = file_keys([Path(path) if path else STANDARD_INPUT])
         yield replace(container, provenance=container.provenance.with_files(keys))
 
 

@@ -1,9 +1,11 @@
 """Where bytes come from and go to: files or pipes, never half written."""
 
+import errno
 import io
 import os
 import secrets
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,13 +16,17 @@ from typing import IO, Any
 from asrkit.archive.protection import NO_FILES, refuse_precious, refuse_source
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError, as_path
+from asrkit.scratch import temporary_folder
 
 _COPY_BYTES = 1 << 20
 
 
 @contextmanager
 def seekable_input(path: Path | None, *, shared: bool = False) -> Iterator[IO[bytes]]:
-    """Open a file, or standard input for None. A pipe is spooled, since HDF5 needs to seek."""
+    """Open a file, or standard input for None. A pipe is spooled, since HDF5 needs to seek.
+
+    With `shared`, the result has a name by which a cluster's workers can open it.
+    """
     with ExitStack() as stack:
         try:
             file: IO[bytes] = stack.enter_context(path.open("rb")) if path else sys.stdin.buffer
@@ -28,7 +34,7 @@ def seekable_input(path: Path | None, *, shared: bool = False) -> Iterator[IO[by
             raise AsrkitError(f"cannot read {path}: {error.strerror}. Check the path.") from error
         if file.isatty():
             raise AsrkitError("no input. Name an archive, or pipe one in.")
-        if not (isinstance(file, io.BufferedReader) and file.seekable()):
+        if not _is_regular(file) or (shared and not path):
             spool = stack.enter_context(temporary_file(shared=shared))
             with _writing("the piped input to TMPDIR"):
                 _widen(file)
@@ -42,12 +48,35 @@ def seekable_input(path: Path | None, *, shared: bool = False) -> Iterator[IO[by
         yield file
 
 
-def temporary_file(*, shared: bool) -> IO[bytes]:
-    """A file in TMPDIR. Only one that is `shared` with other machines has a name, which a killed
-    process leaves behind.
+def _is_regular(file: IO[bytes]) -> bool:
+    """`seekable` cannot tell, since Windows says yes for a pipe."""
+    return isinstance(file, io.BufferedReader) and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+
+
+@contextmanager
+def temporary_file(*, shared: bool) -> Iterator[IO[bytes]]:
+    """A file in TMPDIR.
+
+    Only one that is `shared` with other processes has a name, since a killed process leaves that
+    behind. It is not a NamedTemporaryFile, which Windows would not let them open.
     """
-    make = tempfile.NamedTemporaryFile if shared else tempfile.TemporaryFile
-    return make(prefix="asrkit-")
+    if shared:
+        with temporary_folder() as folder, (folder / "archive").open("w+b") as file:
+            yield file
+    else:
+        with tempfile.TemporaryFile(prefix="asrkit-") as nameless:
+            yield nameless
+
+
+def write_now(sink: IO[bytes], data: bytes) -> None:
+    """Write and flush. If the reader of a pipe has gone, raise BrokenPipeError on any system."""
+    try:
+        sink.write(data)
+        sink.flush()
+    except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL:
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+        raise
 
 
 def _widen(pipe: IO[bytes]) -> None:
@@ -86,11 +115,10 @@ class _OwnPosition(io.RawIOBase):
 
 
 def location(file: IO[bytes]) -> str:
-    """The absolute path of what `seekable_input` opened, as far as it has one."""
-    name = getattr(file, "name", None)
-    if not isinstance(name, str):
-        return ""
-    return os.path.realpath("/dev/stdin" if name == "<stdin>" else name)
+    """The absolute path by which another process can open a file; empty if there is none."""
+    # On Windows a TemporaryFile is a wrapper, with a name that cannot be opened a second time.
+    name = getattr(file, "name", None) if isinstance(file, io.IOBase) else None
+    return os.path.realpath(name) if isinstance(name, str) and name != "<stdin>" else ""
 
 
 @contextmanager
@@ -111,8 +139,8 @@ def atomic_output(
                 spool.seek(0)
                 with _writing(path or "standard output"):
                     _widen(sink)
-                    shutil.copyfileobj(spool, sink, _COPY_BYTES)
-                    sink.flush()
+                    while block := spool.read(_COPY_BYTES):
+                        write_now(sink, block)
     else:
         refuse_source(path, made_from)
         refuse_precious(path, is_recording=is_recording)
@@ -136,7 +164,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def _renamed_to(path: Path) -> Iterator[tuple[Path, int]]:
-    """A hidden name, and a mode that shows others no more than what it replaces does."""
+    """A hidden name to write to, and a mode that is no more open than the replaced file's."""
     target = Path(os.path.realpath(path))  # so that a symbolic link is written through
     partial = target.parent / f".{target.name[:50]}.{secrets.token_hex(4)}.partial"
     with _writing(path):
@@ -145,7 +173,15 @@ def _renamed_to(path: Path) -> Iterator[tuple[Path, int]]:
             yield partial, 0o700 if target.exists() else 0o777
             if target.exists():
                 shutil.copymode(target, partial)
-            partial.replace(target)
+            if target.is_dir():
+                target.rmdir()  # Windows does not rename over a folder, even an empty one
+            try:
+                partial.replace(target)
+            except PermissionError as error:
+                raise AsrkitError(
+                    f"cannot replace {path}: {error.strerror}. Close it wherever it is open, which "
+                    "Windows requires, or give the output another name."
+                ) from error
         finally:
             if partial.is_dir():
                 shutil.rmtree(partial)

@@ -14,6 +14,7 @@ from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
 
 NO_FILES = np.zeros(0, "i8")
+STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1  # descriptors
 
 
 def file_keys(files: Iterable[Path | int]) -> Array:
@@ -32,12 +33,12 @@ def _key(file: Path | int) -> int:
     return 0
 
 
-def refuse_source(output: Path, made_from: Array) -> None:
-    """Refuse an output that is one of the files that it is made from."""
-    if (key := _key(output)) and key in made_from:
+def refuse_source(output: Path | None, made_from: Array) -> None:
+    """Refuse an output that is one of the files that it is made from. None is standard output."""
+    if (key := _key(output or _STANDARD_OUTPUT)) and key in made_from:
         raise AsrkitError(
-            f"{output} is both input and output, here or earlier in the chain. Give the output "
-            "another name."
+            f"{output or 'standard output'} is both input and output, here or earlier in the "
+            "chain. Give the output another name."
         )
 
 

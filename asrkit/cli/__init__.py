@@ -148,8 +148,11 @@ def main() -> None:
         cli(prog_name="asrkit")
     except SystemExit as end:
         gc.freeze()
-        with suppress(OSError):  # a full disk has been reported, and need not be again at exit
-            sys.stdout.close()
+        try:
+            sys.stdout.flush()
+        except OSError:  # a full disk has been reported, and need not be again at exit
+            with suppress(OSError):
+                sys.stdout.close()
         if end.code and threading.active_count() > 1:
             os._exit(int(end.code))  # all is cleaned up, and Python would wait for running tasks
         raise

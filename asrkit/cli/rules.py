@@ -27,4 +27,4 @@ def command(imports: Path | None, encoding: str) -> None:
 
         paths = imported_files(imports, encoding)
     for path in paths:
-        click.echo(str(path).replace(" ", "\\ "))  # make would split it at a bare space
+        click.echo(path.as_posix().replace(" ", "\\ "))  # make would split it at a bare space

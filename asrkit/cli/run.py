@@ -1,6 +1,7 @@
 """Run a chain of commands in one process."""
 
 import shlex
+import sys
 from itertools import groupby
 from typing import Any
 
@@ -63,6 +64,8 @@ def _commands(chain: str) -> list[list[str]]:
     """Each command's words. A bar within quotes is part of its word."""
     lexer = shlex.shlex(chain.replace("\\\n", ""), posix=True, punctuation_chars="|")
     lexer.whitespace_split, lexer.commenters = True, ""
+    if sys.platform == "win32":
+        lexer.escape = ""  # a backslash is part of a path there
     try:
         words = list(lexer)
     except ValueError as error:

@@ -5,6 +5,7 @@ libsndfile, the quicker, reads a recording whose exact length it knows. FFmpeg r
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -221,8 +222,10 @@ def _in_libsndfile(source: _Source) -> Iterator[soundfile.SoundFile | None]:
         yield None
         return
     try:
-        # libsndfile closes a descriptor if it fails, even if told not to.
-        file = soundfile.SoundFile(raw if isinstance(raw, PartFile) else os.dup(raw.fileno()))
+        # libsndfile closes a descriptor if it fails, even if told not to. On Windows it may have
+        # a C runtime of its own, which knows nothing of our descriptors.
+        by_object = isinstance(raw, PartFile) or sys.platform == "win32"
+        file = soundfile.SoundFile(raw if by_object else os.dup(raw.fileno()))
     except soundfile.LibsndfileError as error:
         if error.code == _MALFORMED:  # FFmpeg would read a part, and not say so
             raise

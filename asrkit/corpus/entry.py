@@ -1,6 +1,5 @@
 """An utterance as a corpus lists it, before its recording is opened."""
 
-import shlex
 import stat
 from os.path import exists, isabs, isfile, normpath  # unlike Path's, these bear any name in a table
 from pathlib import Path
@@ -31,6 +30,7 @@ class Entry(NamedTuple):
     part: tuple[slice, ...] = ()  # the rows and columns to take of a matrix there
     listing: Path | None = None  # the list beside the recording that gave its text
     copy: Path | None = None  # of what `path` gave, if that is a pipe
+    folder: Path | None = None  # where `command` runs; None for the working directory
 
     @property
     def is_transcribed(self) -> bool:
@@ -51,7 +51,7 @@ class Entry(NamedTuple):
             path=self.path and self.path.absolute(),
             video=self.video and self.video.absolute(),
             labels=tuple(file._replace(path=file.path.absolute()) for file in self.labels),
-            command=self.command and f"cd {shlex.quote(str(Path.cwd()))} && {self.command}",
+            folder=Path.cwd() if self.command else None,
         )
 
 

@@ -16,6 +16,7 @@ from asrkit.utterance import Utterance
 MAX_VIDEO_START = 0.05  # seconds; video.scp cannot say that a video starts elsewhere
 _MAX_STEM_BYTES = 200  # file systems allow 255, and a number and a suffix may follow
 _UNSAFE = re.compile(r"^[.-]|[^\w.+~\x80-\U0010ffff-]")
+_DEVICE = re.compile(r"(?i)^(?=(?:con|prn|aux|nul|(?:com|lpt)\d)(?:\.|$))")  # on Windows
 _BARRED = re.compile(r"</?s>|(?<!\w)#0(?!\w)|[\x00-\x1f\x7f-\x9f]")  # from Kaldi's `text`
 
 
@@ -27,7 +28,8 @@ class FileStems:
 
     def __call__(self, utterance_id: str) -> str:
         """A new name, without a suffix: the id itself, if that is safe."""
-        safe = _UNSAFE.sub("_", utterance_id).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
+        safe = _DEVICE.sub("_", _UNSAFE.sub("_", utterance_id))
+        safe = safe.encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
         stem, number = safe or "_", len(self._taken)
         while stem.casefold() in self._taken:
             stem, number = f"{safe}_{number}", number + 1

@@ -1,7 +1,6 @@
 """From a listed recording to an utterance with its sound and labels."""
 
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from asrkit.corpus.decoding import sample_rate
 from asrkit.corpus.entry import Entries, Entry, is_video
 from asrkit.corpus.labels import Reading, Span, read_labels
 from asrkit.errors import AsrkitError
+from asrkit.scratch import temporary_folder
 from asrkit.utterance import Utterance
 
 _ASSUMED_RATE = 16_000  # of the labels of a clip without sound
@@ -141,12 +141,12 @@ def pipes_copied(entries: Entries) -> Iterator[None]:
 @contextmanager
 def _temporary_copy(entry: Entry) -> Iterator[Path]:
     """A file of what a command, an ark or a pipe gives; closed, or Windows could not open it."""
-    with tempfile.TemporaryDirectory(prefix="asrkit-") as folder:
-        copy = Path(folder, "recording")
+    with temporary_folder() as folder:
+        copy = folder / "recording"
         try:
             with copy.open("wb") as file:
                 if not entry.path:
-                    _run(entry.command, file)
+                    _run(entry.command, entry.folder, file)
                 elif entry.offset is None:
                     _drain(entry.path, file)
                 else:
@@ -159,9 +159,14 @@ def _temporary_copy(entry: Entry) -> Iterator[Path]:
         yield copy
 
 
-def _run(command: str, output: IO[bytes]) -> None:
+def _run(command: str, folder: Path | None, output: IO[bytes]) -> None:
     done = subprocess.run(
-        command, shell=True, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE
+        command,
+        shell=True,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.PIPE,
     )
     if done.returncode:
         said = " ".join(done.stderr.decode(errors="replace").split())[-200:]

@@ -85,11 +85,11 @@ def _namer(rows: Iterable[dict[str, str]], folder: Path) -> Callable[[dict[str, 
         value = (row.get("audio") or row.get("video", "")).replace("\\", "/")
         return value and os.path.normpath(os.path.join(home, value))  # noqa: PTH118
 
-    shared = ""
+    common = None  # the start of all the paths outside; empty if they are on several drives
     for path in filter(None, map(place, rows)):
-        if not (path.startswith(home) or (shared and path.startswith(shared))):
-            parent = os.path.dirname(path)  # noqa: PTH120
-            shared = os.path.commonpath([shared or parent, parent]).removesuffix("/") + "/"
+        if not path.startswith(home):
+            common = path if common is None else os.path.commonprefix([common, path])  # noqa: RUF071
+    shared = os.path.join(os.path.dirname(common or ""), "")  # noqa: PTH118, PTH120
 
     def name(row: dict[str, str]) -> str:
         path = place(row)

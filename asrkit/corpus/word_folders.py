@@ -9,7 +9,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 from unicodedata import normalize
 
 import soundfile
@@ -105,8 +104,10 @@ def _look_like_words(entries: DiskDict[Entry], folders: Counter[str]) -> bool:
 def _longest_of_some(entries: DiskDict[Entry]) -> float:
     lengths = []
     for entry in islice(entries.values(), 0, None, 1 + len(entries) // _FILES_MEASURED):
-        with suppress(soundfile.SoundFileError):  # it may be a video, or be reported in its turn
-            lengths.append(soundfile.info(bytes(entry.path or Path())).duration)
+        assert entry.path
+        # It may be a video, or be reported in its turn.
+        with suppress(soundfile.SoundFileError, OSError), entry.path.open("rb") as file:
+            lengths.append(soundfile.info(file).duration)
     return max(lengths, default=0.0)
 
 

@@ -31,7 +31,8 @@ def render(header: list[str], rows: list[list[str]], text_columns: int = 1) -> s
     for row in rows:
         table.add_row(*map(Text, row))
     output = io.StringIO()
-    Console(file=output, width=10_000, color_system=None).print(table)
+    # In a notebook, rich would otherwise display the table and write nothing.
+    Console(file=output, width=10_000, color_system=None, force_jupyter=False).print(table)
     return "\n".join(line for line in output.getvalue().splitlines() if line.strip())
 
 

@@ -1,14 +1,13 @@
 """Running commands in a row, as a shell's pipe would but in one process."""
 
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from asrkit.errors import AsrkitError
 from asrkit.pipeline.operation import Operation
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.stage import Stage
+from asrkit.scratch import temporary_folder
 
 
 class Call(NamedTuple):
@@ -34,8 +33,8 @@ def run_chain(run: Run, calls: list[Call]) -> None:
             # Named as in a pipe: it is no longer what the file at the chain's start holds.
             run.piped = replace(operation.flow(run, *inputs), name="standard input")
         else:
-            folder = run.enter_context(tempfile.TemporaryDirectory(prefix="asrkit-"))
-            output, run.output = run.output, Path(folder) / operation.command
+            folder = run.enter_context(temporary_folder())
+            output, run.output = run.output, folder / operation.command
             operation.write(run, *inputs)
             run.piped, run.output = run.output, output
     last.start(run)

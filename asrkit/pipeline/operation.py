@@ -172,13 +172,14 @@ def as_function(
     or stand in a list, or in a dictionary by their names.
     """
 
-    def function(data: Any, /, *arguments: Any, **settings: Any) -> Result:
-        workers = {key: settings.pop(key, None) for key in ("jobs", "scheduler")}
+    def function(
+        data: Any, /, *arguments: Any, jobs: Any = None, scheduler: Any = None, **settings: Any
+    ) -> Result:
         if takes_several and isinstance(data, Mapping):
             data, settings = list(data.values()), {"name": list(map(str, data))} | settings
         inputs = listed([data, *arguments]) if takes_several else [given(data)]
         operation = kind(*(() if takes_several else arguments), **settings)
-        with Run(**workers) as run:
+        with Run(None, jobs, scheduler) as run:
             operation.start(run)
             return operation.result(run, *inputs)
 

@@ -125,7 +125,7 @@ class Run(ExitStack):
         """The same for all the files that something was made from."""
         self.made_from = np.union1d(self.made_from, provenance.made_from)
         # The shell may have pointed standard output at an input.
-        refuse_source(self.output or Path("/dev/stdout"), self.made_from)
+        refuse_source(self.output, self.made_from)
 
     def output_file(self, *, is_recording: bool = False) -> AbstractContextManager[IO[bytes]]:
         """A file whose contents reach the output only on success."""

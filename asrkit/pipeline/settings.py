@@ -87,7 +87,8 @@ class Parameter:
         """A value as the operation holds it. A lone one will do where several may be given."""
         if value is REQUIRED:
             name = self.name if self.setting.argument else self.flag
-            raise SettingError(f"{name} is missing. Give it: {self.setting.help}")
+            wanted = self.setting.help  # of a required setting, it starts with a noun phrase
+            raise SettingError(f"{name} is missing. Give {wanted[:1].lower()}{wanted[1:]}")
         if isinstance(value, np.ndarray | np.generic | range) and np.size(value) <= _MAX_LISTED:
             value = np.asarray(value).tolist()
         if not self.repeats:

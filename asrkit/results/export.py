@@ -17,7 +17,6 @@ Examples:
   asrkit export mask.h5 --format wav --denoise --audio noisy.h5 -o denoised
 """
 
-import tempfile
 from inspect import getdoc
 from pathlib import Path
 from typing import Any
@@ -29,6 +28,7 @@ from asrkit.pipeline.run import Data, Input, Run
 from asrkit.pipeline.settings import setting
 from asrkit.results.denoised import Denoiser
 from asrkit.results.exporter import Exporter
+from asrkit.scratch import temporary_folder
 
 _DENOISING = ("denoise", "audio", "attenuation")
 # Each format's method, and the options that it heeds.
@@ -97,20 +97,26 @@ class Export(Operation, command="export"):
         run.finish(archive.provenance, "made with an oracle" if exporter.saw_oracle else "")
 
 
-def export(data: Data, output: Path | str | None = None, **settings: Any) -> str | None:
+def export(
+    data: Data,
+    output: Path | str | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> str | None:
     """Write an archive's words, times, audio or features, with the settings of `asrkit export`.
 
     With no `output`, a text format is returned as a string.
     """
-    workers = {name: settings.pop(name, None) for name in ("jobs", "scheduler")}
     operation = Export(**settings)
     if output in list(_FORMATS) and "format" not in settings:
         raise AsrkitError(f"{output} was given as the file to write. Write format={output!r}.")
     if output is None and operation.format in ("wav", "ark", "kaldi", "textgrid"):
         raise AsrkitError(f"the format {operation.format} needs a place. Give `output`.")
-    with tempfile.TemporaryDirectory() as folder:
-        text = Path(folder, "text")
-        with Run(output or text, **workers) as run:
+    with temporary_folder() as folder:
+        text = folder / "text"
+        with Run(output or text, jobs, scheduler) as run:
             operation.check_output(run)
             operation.start(run)
             operation.write(run, given(data))

@@ -226,7 +226,7 @@ class Exporter:
                 if stem != utterance.id:
                     renamed.append(export.text_line(utterance.id, [f"{stem}{suffix}"]))
             if renamed:
-                (folder / _RENAMED).write_text("".join(renamed), "utf-8")
+                (folder / _RENAMED).write_text("".join(renamed), "utf-8", newline="\n")
         if renamed:
             warn(f"{counted(len(renamed), 'id')} could not be a file name: see {output / _RENAMED}")
 

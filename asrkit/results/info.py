@@ -10,7 +10,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Protocol, runtime_checkable
 
 import h5py
@@ -23,6 +22,7 @@ from asrkit.errors import AsrkitError, a_kind
 from asrkit.pipeline.operation import Reduction, as_function
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import setting
+from asrkit.scratch import temporary_folder
 
 
 class Description(dict[str, Any]):
@@ -68,7 +68,7 @@ class _Savable(Protocol):
 def container_of(run: Run, given: object) -> Container:
     """Any asrkit file, or the one that a trained part, a system or a pipeline would be saved as."""
     if isinstance(given, _Savable) and not isinstance(given, Archive):
-        path = Path(run.enter_context(TemporaryDirectory(prefix="asrkit-")), "saved")
+        path = run.enter_context(temporary_folder()) / "saved"
         given.save(path)
         if not h5py.is_hdf5(path):
             raise AsrkitError(f"{a_kind(type(given))} is no asrkit file. Print it instead.")

@@ -11,7 +11,7 @@ def system_setting(default: Any = REQUIRED) -> Any:
     """A system's file, or a ready one's name."""
     return setting(
         default,
-        "From `train` or `bundle`; or english, which needs no training.",
+        "A system from `train` or `bundle`, or english, the built-in one that needs no training.",
         choices=READY,
         metavar="FILE|english",
     )

@@ -15,6 +15,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
+from asrkit.archive.files import write_now
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.folders import path_id
 from asrkit.corpus.loading import Loader
@@ -32,6 +33,11 @@ from asrkit.stages.import_ import channel_setting
 from asrkit.systems.ready import system_setting
 from asrkit.systems.system import Piece, System, Word, is_rejected
 from asrkit.utterance import USABLE, Batch, Utterance
+
+_LONG_COMMAND = 4.0  # seconds
+_TRY_SPLITTING = (
+    "it was taken as one sentence, and rejected. If it holds several commands, pass --split-over 0."
+)
 
 
 class _Transcript(NamedTuple):
@@ -110,12 +116,10 @@ class Transcribe(SystemSettings, command="transcribe"):
                     records.append(_record(transcript))
                 else:
                     line = " ".join([transcript.id, *(x.word for x in transcript.words)])
-                    file.write(f"{line}\n".encode())
-                    file.flush()
+                    write_now(file, f"{line}\n".encode())
             run.counts.require_some()
             if self.json:
-                file.write(f"{json.dumps(records, ensure_ascii=False, indent=2)}\n".encode())
-                file.flush()
+                write_now(file, f"{json.dumps(records, ensure_ascii=False, indent=2)}\n".encode())
         run.finish(system.provenance, f"{rejected:,} rejected" if rejected else "")
 
     def _transcripts(self, run: Run, system: System, entries: list[Entry]) -> Iterator[_Transcript]:
@@ -135,6 +139,9 @@ class Transcribe(SystemSettings, command="transcribe"):
                     remarks = dict.fromkeys(piece.utterance.status.reason for piece in pieces)
                     log.remarks += [(utterance.id, remark) for remark in remarks if remark]
                     rejected = sum(map(is_rejected, pieces))
+                    is_whole = utterance.seconds <= self.split_over and len(pieces) == 1
+                    if rejected and is_whole and utterance.seconds > _LONG_COMMAND:
+                        log.remarks.append((utterance.id, _TRY_SPLITTING))
                     transcripts.append(
                         _Transcript(utterance.id, words, rejected, utterance.skipped)
                     )

@@ -33,7 +33,7 @@ def cells(result: dict) -> list:
 
 
 def systems(path: str) -> list:
-    scored = json.loads(Path(path).read_text())
+    scored = json.loads(Path(path).read_text("utf-8"))
     return scored if isinstance(scored, list) else [scored]
 
 

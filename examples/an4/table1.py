@@ -28,7 +28,7 @@ clip looks 2 frames either way, and frames with negligible noise are left alone.
 
 measured = {
     SYSTEMS[result["system"]]: [condition["accuracy"] for condition in result["conditions"]]
-    for result in json.loads(Path(sys.argv[1]).read_text())
+    for result in json.loads(Path(sys.argv[1]).read_text("utf-8"))
 }
 rows = [
     [corpus, method, *row, mean(row[1:]), mean(row[1:]) - mean(table["no compensation"][1:])]

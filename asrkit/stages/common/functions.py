@@ -48,10 +48,12 @@ class Function(_UserCode):
 
     command = "function"
 
-    function: Callable[..., Any] = setting(REQUIRED, "Takes an utterance's arrays, and gives one.")
+    function: Callable[..., Any] = setting(
+        REQUIRED, "A function from an utterance's arrays to one."
+    )
     takes: tuple[str, ...] = setting(REQUIRED, "The streams that it is given.")
     gives: str = setting(REQUIRED, "The stream that it returns.")
-    columns: int | None = setting(None, "Of the result; 0 for a vector.", between=(0, None))
+    columns: int | None = setting(None, "The result's columns; 0 for a vector.", between=(0, None))
 
     def __repr__(self) -> str:
         return f"stage({plain(self.function)}: {', '.join(self.takes)} -> {self.gives})"

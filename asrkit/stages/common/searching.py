@@ -30,7 +30,10 @@ from asrkit.stages.common.new_words import able_to_say, guesses_well, lexicon_of
 
 def model_setting() -> Any:
     """The acoustic model."""
-    return setting(REQUIRED, "A model from `train-hmm`.")
+    return setting(
+        REQUIRED,
+        "An acoustic model from `train-hmm`, with features as input. For audio, use --system.",
+    )
 
 
 def reject_setting() -> Any:
