@@ -19,8 +19,11 @@ from asrkit.acoustic.transforms import Transform
 from asrkit.archive.models import load_model, save_model
 from asrkit.errors import AsrkitError
 from asrkit.estimation.convert import from_hmmlearn, to_hmmlearn
+from asrkit.language.arpa import ngram_network
+from asrkit.language.lexicon import Lexicon
+from asrkit.language.ngrams import estimate_ngrams
 from asrkit.language.word_graph import bigram
-from asrkit.search import graph_search, recognition, trellis, viterbi
+from asrkit.search import graph_search, pruning, recognition, trellis, viterbi
 from asrkit.search.recognition import Aligner, Decoder
 from asrkit.search.scores import ScoreTable
 
@@ -195,6 +198,36 @@ def test_a_reweighted_search_equals_one_built_anew(system, monkeypatch, pruned_n
         found = decoder.search_with(penalty, weight).best_path(scores)
         assert found.words() == expected.words()
         assert found.score == pytest.approx(expected.score) != decoder.decode(features).score
+
+
+@pytest.mark.parametrize("order", [0, 1, 3])
+@pytest.mark.parametrize("block", [7, 1024])
+def test_the_beam_finds_the_exact_path_among_words_that_begin_alike(
+    system, monkeypatch, order, block
+):
+    rng, model = np.random.default_rng(order), load_model(system.model).content
+    said = [
+        (f"w{i % 150}", tuple(rng.choice(model.phones[:4], rng.integers(1, 5)).tolist()))
+        for i in range(180)
+    ]
+    words = list(dict(said))
+    model = replace(model, lexicon=Lexicon(said), vocabulary=words)
+    sentences = [rng.choice(words, 6, p=softmax(-np.log(np.arange(1, 151)))) for _ in range(300)]
+    lm = estimate_ngrams([x.tolist() for x in sentences], order) if order else None
+    graph = ngram_network(lm, model.lexicon) if lm else None
+    monkeypatch.setattr(recognition, "PRUNED_NODES", 10**9)
+    exact = Decoder(model, graph)
+    monkeypatch.setattr(recognition, "PRUNED_NODES", 0)
+    monkeypatch.setattr(pruning, "_BLOCK_FRAMES", block)
+    pruned = Decoder(model, graph)
+    for _ in range(5):
+        units = [x for word in rng.choice(words, 5) for x in model.units_of(model.lexicon[word][0])]
+        spoken = model.state_mixture[model.states_of(units).repeat(3)]
+        table = rng.normal(0, 4, (len(spoken), len(model.mixtures)))
+        table[np.arange(len(spoken)), spoken] += 15
+        found, expected = (x.search(ScoreTable(table)) for x in (pruned, exact))
+        assert found.score == pytest.approx(expected.score)
+        assert found.words() == expected.words()
 
 
 def test_an_n_best_list_that_outgrows_its_limit_is_refused(system, monkeypatch):

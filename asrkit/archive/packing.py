@@ -57,11 +57,19 @@ def _pack_stream(batch: Batch, name: str, stream: Stream) -> PackedStream:
 
 def end_to_end(parts: list[Array]) -> Array:
     """Arrays of one type, joined. A lone one, which may be a long recording, is not copied."""
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, dtype=parts[0].dtype)
+    if len(parts) == 1:
+        return parts[0]
+    if names := parts[0].dtype.names:  # numpy joins tables far more slowly than their columns
+        return _table(parts[0].dtype, [np.concatenate([x[name] for x in parts]) for name in names])
+    return np.concatenate(parts, dtype=parts[0].dtype)
 
 
 def _from_fields(dtype: np.dtype[Any], fields: list[Array], *rest: Array) -> PackedStream:
+    return PackedStream(_table(dtype, fields), *rest)
+
+
+def _table(dtype: np.dtype[Any], fields: list[Array]) -> Array:
     table = np.empty(len(fields[0]), dtype)
     for name, values in zip(dtype.names or (), fields, strict=True):
         table[name] = values
-    return PackedStream(table, *rest)
+    return table

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asrkit.arrays import Array, offsets_of
+from asrkit.jit import kernel
 
 BOUNDARY = 0  # the token before and after every sequence
 ORDER = 8
@@ -30,10 +31,9 @@ class NgramTrie:
     backoff: Array  # (nodes,): minus the log of the weight for other continuations, in steps
 
     @cached_property
-    def _keys(self) -> Array:
-        """Parent * tokens + token for each node, which is in rising order."""
-        keys = np.repeat(np.arange(len(self.token)) * int(self.children[0]), self.children)
-        return np.concatenate([[-1], keys + self.token[1:]])
+    def _first_child(self) -> Array:
+        """Where each node's children start, and the last one's end: (nodes + 1,)."""
+        return np.append(1, 1 + self.children.cumsum(dtype=np.int64))
 
     def unigrams(self) -> Array:
         """Each token's probability with no history."""
@@ -45,25 +45,48 @@ class NgramTrie:
 
     def extended(self, histories: Array, tokens: Array) -> Array:
         """Histories of shape (paths, ORDER), each after one more token."""
-        wanted = histories[:, :-1] * int(self.children[0]) + tokens[:, None]
-        nodes = np.searchsorted(self._keys, wanted).clip(max=len(self._keys) - 1)
-        found = (self._keys[nodes] == wanted) & (wanted >= 0)
-        return np.column_stack([histories[:, 0], np.where(found, nodes, -1)])
+        return _extended(self._first_child, self.token, histories, tokens)
 
     def costs(self, histories: Array, first: int, stop: int) -> Array:
         """Minus log probabilities of a range of tokens after each history: (paths, tokens)."""
-        backoffs = np.where(histories >= 0, self.backoff[histories], 0).astype(int)
-        from_longer = backoffs.sum(axis=1, keepdims=True) - backoffs.cumsum(axis=1)
-        costs = np.zeros((len(histories), stop - first))
-        for length, nodes in enumerate(histories.T):
-            paths = np.flatnonzero(nodes >= 0)
-            base = nodes[paths] * int(self.children[0])
-            begins, ends = self._keys.searchsorted([base + first, base + stop])
-            sizes = ends - begins
-            paths = paths.repeat(sizes)
-            found = np.arange(len(paths)) + (ends - sizes.cumsum()).repeat(sizes)
-            costs[paths, self.token[found] - first] = self.cost[found] + from_longer[paths, length]
-        return _NATS * costs
+        trie = self._first_child, self.token, self.cost, self.backoff
+        return _costs(*trie, histories, first, stop)
+
+
+@kernel
+def _extended(first_child: Array, token: Array, histories: Array, tokens: Array) -> Array:
+    extended = np.zeros(histories.shape, np.int64)
+    for path in range(len(histories)):
+        for length in range(1, ORDER):
+            node, extended[path, length] = histories[path, length - 1], -1
+            if node >= 0:
+                for child in range(first_child[node], first_child[node + 1]):
+                    if token[child] == tokens[path]:
+                        extended[path, length] = child
+    return extended
+
+
+@kernel
+def _costs(
+    first_child: Array,
+    token: Array,
+    cost: Array,
+    backoff: Array,
+    histories: Array,
+    first: int,
+    stop: int,
+) -> Array:
+    """Each longer history adds its back-off cost, and then replaces the tokens that it lists."""
+    costs = np.zeros((len(histories), stop - first), np.float64)
+    for path in range(len(histories)):
+        for node in histories[path]:
+            if node >= 0:
+                for column in range(stop - first):
+                    costs[path, column] += _NATS * backoff[node]
+                for child in range(first_child[node], first_child[node + 1]):
+                    if first <= token[child] < stop:
+                        costs[path, np.int64(token[child]) - first] = _NATS * cost[child]
+    return costs
 
 
 class _Level(NamedTuple):

@@ -18,15 +18,12 @@ class GraphSearch:
     """Finds paths in a graph. With a `beam`, in nats, a quick pass first picks the likely words."""
 
     def __init__(self, spelled: Spelled, beam: float = math.inf) -> None:
-        self._spelled = spelled
+        self._spelled, self._beam = spelled, beam
         self._pruner = Pruner(spelled, beam) if beam < math.inf else None
 
     def reweighted(self, weights: Array) -> "GraphSearch":
-        """The same search with other weights on the word graph's arcs, sharing all else."""
-        other = GraphSearch(self._spelled.reweighted(weights))
-        if self._pruner:
-            other._pruner = self._pruner.reweighted(other._spelled)
-        return other
+        """The same search with other weights on the word graph's arcs."""
+        return GraphSearch(self._spelled.reweighted(weights), self._beam)
 
     def best_path(self, scores: StateScores) -> StatePath | None:
         """The best path; None if the frames are too few for any."""

@@ -9,6 +9,7 @@ import numpy as np
 from asrkit.acoustic.model import Model
 from asrkit.arrays import Array
 from asrkit.errors import AsrkitError, some_of
+from asrkit.jit import kernel
 from asrkit.language.lexicon import SILENCE
 from asrkit.search.graph import Graph, build_templates, expand
 
@@ -92,12 +93,7 @@ class Vocabulary:
         `arcs`, (arcs, 3), are source, target and word.
         """
         if self.pause is not None:
-            after_word = np.zeros(nodes, bool)
-            after_word[arcs[arcs[:, 2] >= 0, 1]] = after_word[0] = True
-            pauses = after_word.nonzero()[0].repeat(3).reshape(-1, 3)
-            pauses[:, 2] = self.pause
-            arcs = np.concatenate([arcs, pauses])
-            weights = np.concatenate([weights, np.zeros(len(pauses))])
+            arcs, weights = _with_pauses(nodes, arcs, weights, self.pause)
         if (size := self.sizes[arcs[:, 2]].sum()) > MAX_GRAPH_NODES:
             raise AsrkitError(
                 f"the search graph would have {size:,} states, over the limit of "
@@ -105,6 +101,25 @@ class Vocabulary:
                 "utterances."
             )
         return Spelled(self, expand(self.templates, nodes, arcs, weights), arcs, weights)
+
+
+@kernel
+def _with_pauses(nodes: int, arcs: Array, weights: Array, pause: int) -> tuple[Array, Array]:
+    """The arcs and their weights, followed by a loop at the start and after each word."""
+    has_loop, count = np.zeros(nodes, np.bool_), len(arcs)
+    has_loop[0] = True
+    for arc in range(len(arcs)):
+        has_loop[arcs[arc, 1]] |= arcs[arc, 2] >= 0
+    more, weighted = np.empty((count + nodes, 3), np.int64), np.zeros(count + nodes, np.float64)
+    for arc in range(len(arcs)):
+        weighted[arc] = weights[arc]
+        for field in range(3):
+            more[arc, field] = arcs[arc, field]
+    for node in range(nodes):
+        if has_loop[node]:
+            more[count, 0], more[count, 1], more[count, 2] = node, node, pause
+            count += 1
+    return more[:count], weighted[:count]
 
 
 class Spelled(NamedTuple):
@@ -145,6 +160,12 @@ class StatePath:
     def __repr__(self) -> str:
         said = " ".join(word.label for word in self.words())
         return f"StatePath({said!r}, {len(self.nodes)} frames, score {self.score:.1f})"
+
+    @classmethod
+    def joined(cls, paths: list["StatePath"]) -> "StatePath":
+        """Paths of one vocabulary, one after another."""
+        fields = zip(*((x.nodes, x.word_begins, x.shares) for x in paths), strict=True)
+        return cls(paths[0].vocabulary, sum(x.score for x in paths), *map(np.concatenate, fields))
 
     @property
     def states(self) -> Array:

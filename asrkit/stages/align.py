@@ -25,21 +25,23 @@ from asrkit.pipeline.run import Run
 from asrkit.pipeline.settings import encoding_setting, mismatch_setting, setting
 from asrkit.pipeline.stage import Step, Transform, each
 from asrkit.search.long_alignment import LongAlignment, align_long
+from asrkit.search.paths import StatePath
 from asrkit.search.recognition import Aligner
 from asrkit.stages.common.new_words import able_to_say, lexicon_of, lexicon_setting
 from asrkit.stages.common.searching import features_for, model_setting
 from asrkit.stages.common.tables import (
+    LEVELS,
     UNTRANSCRIBED,
     doubt_table,
+    level_tables,
     scored_word_table,
     segment_stream,
     segment_table,
 )
 from asrkit.stages.common.transcripts import Transcripts
 from asrkit.text import bare
-from asrkit.utterance import Utterance
+from asrkit.utterance import Batch, Utterance, for_each, usable
 
-_LEVELS = ("word", "phone", "state")
 _SHORT_SECONDS = 30.0
 _MEASURES = ("transcript_words", "doubtful_words", "untranscribed_seconds")
 MISFIT_SHARE = 0.5  # of a transcript's words; with more of them doubtful, it is another's
@@ -83,7 +85,7 @@ class Align(Transform, AlignmentSettings, command="align"):
         unknown = [
             f"{word} (in {key})" for word, key in written.items() if word not in model.lexicon
         ]
-        writes = {f"aligned_{level}s": segment_stream(features, level) for level in _LEVELS}
+        writes = {f"aligned_{level}s": segment_stream(features, level) for level in LEVELS}
         step = partial(
             Step, reads=["features"], writes=writes, inputs={"model": trained.provenance}
         )
@@ -97,7 +99,7 @@ class Align(Transform, AlignmentSettings, command="align"):
                 else list(written)
             )
             aligner = Aligner(model, words or model.vocabulary)
-            return step(each(partial(_align_exactly, aligner, transcripts, features)))
+            return step(partial(_align_exactly, aligner, transcripts, features))
         if unknown:
             listed = f"{counted(len(unknown), 'word')} that can't be spelled"
             warn(f"{listed} will be aligned as unknown speech: {some_of(unknown)}")
@@ -109,11 +111,17 @@ class Align(Transform, AlignmentSettings, command="align"):
 
 
 def _align_exactly(
-    aligner: Aligner, transcripts: Transcripts, features: Stream, utterance: Utterance
+    aligner: Aligner, transcripts: Transcripts, features: Stream, batch: Batch
 ) -> None:
-    path = aligner.align(utterance.streams["features"], transcripts.words(utterance))
-    for level in _LEVELS:
-        utterance.streams[f"aligned_{level}s"] = segment_table(path.segments(level), features)
+    paths: list[StatePath] = []
+    for_each(
+        batch, lambda u: paths.append(aligner.align(u.streams["features"], transcripts.words(u)))
+    )
+    if paths:
+        aligned = usable(batch)
+        for level, tables in level_tables(paths, features).items():
+            for utterance, table in zip(aligned, tables, strict=True):
+                utterance.streams[f"aligned_{level}s"] = table
 
 
 def _align_tolerantly(

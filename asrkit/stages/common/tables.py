@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from asrkit.archive.schema import SCORED_WORDS, SEGMENTS, SENTENCES, WORDS, Stream
-from asrkit.arrays import Array, true_runs
+from asrkit.arrays import Array, offsets_of, split_at, true_runs
 from asrkit.search.long_alignment import LongAlignment
 from asrkit.search.paths import Segment, Segments, StatePath
 from asrkit.search.trellis import Sentence
 
+LEVELS = ("word", "phone", "state")
 UNTRANSCRIBED = "untranscribed"
 
 
@@ -44,6 +45,19 @@ def segment_table(segments: Segments, features: Stream, dtype: DTypeLike = SEGME
     table["start"] = features.start + segments.starts / features.rate
     table["end"] = features.start + segments.stops / features.rate
     return table
+
+
+def level_tables(paths: list[StatePath], features: Stream) -> dict[str, list[Array]]:
+    """Each path's table of words, of phones and of states. Many are made as quickly as one."""
+    joined, firsts = StatePath.joined(paths), offsets_of(path.nodes for path in paths)
+    tables = {}
+    for level in LEVELS:
+        labels, starts, stops = joined.segments(level)
+        offsets = starts.searchsorted(firsts)
+        before = firsts[:-1].repeat(np.diff(offsets))
+        table = segment_table(Segments(labels, starts - before, stops - before), features)
+        tables[level] = split_at(table, offsets)
+    return tables
 
 
 def scored_word_table(alignment: LongAlignment, labels: list[str], features: Stream) -> Array:

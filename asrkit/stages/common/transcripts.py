@@ -1,5 +1,6 @@
 """Cutting transcripts into the words of a lexicon, and checking them before any long work."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 
@@ -9,6 +10,8 @@ from asrkit.language.lexicon import SILENCE, Lexicon
 from asrkit.messages import counted
 from asrkit.text import phone_word, syllables_of, words_of
 from asrkit.utterance import Utterance
+
+_REMEMBERED_TOKENS = 50_000  # in unspaced text, every sentence is one
 
 
 def phone_words(text: str) -> list[str]:
@@ -27,25 +30,32 @@ class Transcripts:
     def __init__(self, lexicon: Lexicon | None, lexicon_name: str, remedy: str) -> None:
         self._lexicon, self._lexicon_name, self._remedy = lexicon, lexicon_name, remedy
         self.are_phones = lexicon is not None and lexicon.of_phones
+        self._tokens: dict[str, list[str]] = {}
 
     def split(self, text: str) -> list[str]:
         """A transcript's words, known or not. Unspaced text is cut up if that makes it known."""
-        if self.are_phones:
-            return phone_words(text)
-        words = []
-        for word in words_of(text):
-            parts = syllables_of(word) if self._lacks(word) else [word]
-            words += [word] if any(map(self._lacks, parts)) else parts
+        return [word for token in text.split() for word in self._words_in(token)]
+
+    def _words_in(self, token: str) -> list[str]:
+        if (words := self._tokens.get(token)) is None:
+            words = []
+            for word in phone_words(token) if self.are_phones else words_of(token):
+                parts = syllables_of(word) if self._lacks(word) and not self.are_phones else [word]
+                words += [word] if any(map(self._lacks, parts)) else parts
+            if len(self._tokens) < _REMEMBERED_TOKENS:
+                self._tokens[token] = words
         return words
 
     def first_uses(self, archive: Archive) -> dict[str, str]:
         """Each word of the transcripts, known or not, with the id of the first that has it."""
         first_use: dict[str, str] = {}
         transcribed = False
-        for utterance in archive.utterances():
-            transcribed |= utterance.has_text
-            for word in () if utterance.skipped else self.split(utterance.text):
-                first_use.setdefault(word, utterance.id)
+        for rows in archive.batches(math.inf):
+            transcribed |= bool(archive.column("has_text", rows).any())
+            columns = (archive.column(name, rows) for name in ("id", "text", "skipped"))
+            for key, text, skipped in zip(*columns, strict=True):
+                for word in () if skipped else self.split(text):
+                    first_use.setdefault(word, key)
         if not transcribed:
             raise AsrkitError(f"{archive.name} has no transcripts. Import it with its text.")
         return first_use
