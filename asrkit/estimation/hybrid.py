@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from asrkit.acoustic.model import Model, StateNetwork
-from asrkit.arrays import Array, spliced
+from asrkit.arrays import Array, offsets_of, spliced, split_at
 from asrkit.estimation.corpus import Features
 from asrkit.frontend.mixing import seeded
 from asrkit.frontend.perceptron import STEP_ROWS, MakeBatch, Perceptron, train_perceptron
 
 MAX_STEPS = 600
 _PAUSE_SHARE = 0.2  # how likely a frame of a pause is to be drawn, beside one of speech
-_HELD_FRAMES = 1_000_000  # in memory at once, to be shuffled
+_HELD_FRAMES, _HELD_VALUES = 1_000_000, 96_000_000  # in memory at once, to be shuffled
 _STEPS_PER_LOAD = 200
 _STRETCH = 0.2  # the offsets vary by this share, as if the speech were faster or slower
 
@@ -55,24 +55,26 @@ def train_state_network(
     centre, means = model.scorer.centre, model.mixtures.means[used]
     scale = (means.var(axis=0) + model.mixtures.variances[used].mean(axis=0)) ** -0.5
 
+    held_frames = min(_HELD_FRAMES, _HELD_VALUES // len(centre))
+    held = math.ceil(len(corpus) * held_frames / np.sum(frames))  # batches
+
+    def load(number: int) -> Callable[[int], tuple[Array, Array]]:
+        chosen = set(seeded(0, "load", str(number)).permutation(len(corpus))[:held].tolist())
+        parts = {batch: states for batch, states in alignments() if batch in chosen}
+        labels = model.state_mixture[np.concatenate(list(parts.values()))]
+        values = np.empty((len(labels), len(centre)), np.float16)
+        for batch, rows in zip(parts, split_at(values, offsets_of(parts.values())), strict=True):
+            rows[:] = (corpus.features(batch)[0] - centre) * scale
+        return partial(_draw_batch, design, values, labels, np.cumsum(chances[labels]))
+
     def batches() -> Iterator[MakeBatch]:
-        for number in range(steps):
-            if not number % _STEPS_PER_LOAD:
-                held = math.ceil(len(corpus) * _HELD_FRAMES / np.sum(frames))
-                chosen = set(
-                    seeded(0, "load", str(number)).permutation(len(corpus))[:held].tolist()
-                )
-                parts = [
-                    (((corpus.features(batch)[0] - centre) * scale).astype(np.float16), states)
-                    for batch, states in alignments()
-                    if batch in chosen
-                ]
-                values, states = map(np.concatenate, zip(*parts, strict=True))
-                del parts
-                labels = model.state_mixture[states]
-                odds = np.cumsum(chances[labels])
-            yield partial(_draw_batch, design, values, labels, odds, number)
-            report(number + 1, steps)
+        stride = _STEPS_PER_LOAD if held < len(corpus) else steps
+        for first in range(0, steps, stride):
+            draw = load(first)
+            for number in range(first, min(first + stride, steps)):
+                yield partial(draw, number)
+                report(number + 1, steps)
+            del draw  # or two loads would be in memory at once
 
     first, *middle, last = train_perceptron(
         batches(), steps, hidden=design.hidden, classes=count, seed=0, jobs=jobs
