@@ -42,7 +42,7 @@ def check_features(features: Array, dims: int) -> None:
     """Refuse what the kernels, which check nothing, would misread."""
     if features.ndim != 2 or features.shape[1] != dims or not len(features):
         raise AsrkitError(f"the features have shape {features.shape}. Give (frames, {dims}).")
-    if not np.abs(features).max() < MAX_FEATURE:
+    if not -MAX_FEATURE < features.min() <= features.max() < MAX_FEATURE:
         raise AsrkitError("the features hold NaN or huge values. Compute them again.")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from asrkit.arrays import Array, spliced
 from asrkit.frontend.cepstrum import with_deltas
 
+_BLOCK_COLUMNS = 128
 _RIDGE = 0.01  # of the mean within-class variance; neighbouring frames are nearly collinear
 
 
@@ -50,7 +51,9 @@ class Scatter:
         order = np.argsort(labels, kind="stable")
         seen, starts = np.unique(labels[order], return_index=True)
         sums = np.zeros((classes, frames.shape[1] + 1))
-        sums[seen, :-1] = np.add.reduceat(frames[order], starts)
+        for first in range(0, frames.shape[1], _BLOCK_COLUMNS):  # or all would be copied at once
+            block = slice(first, first + _BLOCK_COLUMNS)
+            sums[:, :-1][seen, block] = np.add.reduceat(frames[order, block], starts)
         sums[:, -1] = np.bincount(labels, minlength=classes)
         return cls(sums, (frames.T @ frames).astype(np.float64))
 

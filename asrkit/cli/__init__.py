@@ -22,7 +22,7 @@ from asrkit.pipeline.catalog import command_groups, command_modules, summary
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for two settings
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's names for its settings
 
 # The commands that are more than an operation's settings, with their modules.
 _OWN = {"run": "cli.run", "rules": "cli.rules"}
@@ -131,6 +131,7 @@ def _reuse_memory() -> None:
     if mallopt := sys.platform == "linux" and getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_MMAP_THRESHOLD, 32 << 20)
         mallopt(_TRIM_THRESHOLD, 128 << 20)
+        mallopt(_ARENA_MAX, 1)  # or each thread would keep as much again
 
 
 def main() -> None:

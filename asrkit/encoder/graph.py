@@ -16,6 +16,7 @@ def start_session(arrays: Mapping[str, Array], heads: int, layers: tuple[int, ..
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # callers spread utterances over the cores
     options.enable_mem_pattern = False  # it would keep a plan for every length
+    options.enable_cpu_mem_arena = False  # its pool would stay idle once encoding is over
     options.log_severity_level = 3
     model = _Graph(arrays, heads).serialized(layers)
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
