@@ -45,7 +45,7 @@ class Cluster:
             yield lambda task: self._client.submit(call, packed, pickle.dumps(task), pure=False)
         except KilledWorker as error:
             raise AsrkitError(
-                "one batch has ended several workers in turn. Give them more memory."
+                "one batch has crashed several workers in turn. Give them more memory."
             ) from error
         except ModuleNotFoundError as error:
             raise AsrkitError(f"the workers lack {error.name}. Install it there.") from error

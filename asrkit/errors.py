@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 class AsrkitError(Exception):
-    """A fault that the user can mend. The message gives the name, the cause and the remedy."""
+    """A problem that the user can fix. The message gives the name, the cause and the remedy."""
 
 
 class MissingStreamError(AsrkitError):

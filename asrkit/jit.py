@@ -42,9 +42,14 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         if module.startswith("asrkit.") and not self.has_spoken:
             self.has_spoken = True
             if uncached:
-                warn("compiling, on every run, until NUMBA_CACHE_DIR names a writable folder")
+                warn(
+                    "compiling the numba kernels; set NUMBA_CACHE_DIR to a writable folder, or "
+                    "this happens on every run"
+                )
             else:
-                inform("compiling, once; this takes some seconds")
+                inform(
+                    "compiling the numba kernels; this takes some seconds, but only the first time"
+                )
 
     def on_end(self, _: object) -> None:
         pass

@@ -59,7 +59,7 @@ def learned(system, tmp_path_factory):
     """A small version of the best system, and the noisy test features that it expects."""
     folder = tmp_path_factory.mktemp("learned")
     files = SimpleNamespace(**{name: folder / f"{name}.h5" for name in ("mask", "model", "noisy")})
-    run("train-mask --lessons 80 --width 64", system.train, "-o", files.mask)
+    run("train-mask --steps 80 --width 64", system.train, "-o", files.mask)
     front_end = ("mask --model", files.mask), "reconstruct", "featurize"
     options = "--units triphone --lda 30 --sat --gaussians 2 --network --lexicon"
     training = f"train-hmm {options}", system.lexicon, "-o", files.model

@@ -186,7 +186,7 @@ MISUSE = {
     "cepstra is an Archive": lambda x: ak.Mfcc(x.test),
     "Did you mean gaussians": lambda x: ak.train_hmm(x.test, gausians=2),
     r"Write Mfcc\(\)": lambda x: ak.Mfcc | ak.Decode(x.model),
-    "an Archive is no stage": lambda x: x.test | ak.Mfcc(),
+    "an Archive is not a stage": lambda x: x.test | ak.Mfcc(),
     r"cannot come after Mfcc\(\)": lambda x: (ak.Mfcc() | ak.TrackNoise())(x.test),
     "cannot come first": lambda x: (ak.CombinedMask() | ak.TrackNoise())(x.test),
     "is a prior": lambda x: (ak.Mfcc() | ak.Decode(x.prior))(x.test),

@@ -88,7 +88,7 @@ def test_it_rejects_other_words_and_is_sure_of_commands(recordings, corpora):
 
 def test_with_no_grammar_it_points_to_whisper(recordings):
     result = invoke("transcribe --system english", next(iter(recordings)))
-    assert result.exit_code and "english must be told" in result.stderr
+    assert result.exit_code and "english needs a grammar" in result.stderr
     assert "Whisper" in result.stderr
 
 

@@ -85,8 +85,8 @@ def test_damaged_lexicons(data):
 def test_damaged_grammars(data):
     Path("grammar").write_bytes(data)
     with suppress(AsrkitError):
-        network = read_grammar(Path("grammar"))
-        assert all(arc.weight <= 0 and arc.target < network.nodes for arc in network.arcs)
+        graph = read_grammar(Path("grammar"))
+        assert all(arc.weight <= 0 and arc.target < graph.nodes for arc in graph.arcs)
 
 
 @given(

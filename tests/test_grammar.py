@@ -17,23 +17,23 @@ from asrkit.language.lexicon import read_lexicon
 from asrkit.language.word_graph import EMPTY
 
 
-def network_of(text):
+def graph_of(text):
     return compile_grammar(parse_grammar(text, "test.gram"))
 
 
-def probability(network, words):
+def probability(graph, words):
     """Of the best path, following empty arcs once and in node order, as the search does."""
     scores = {0: 0.0}
     for word in [*words, None]:
         following = {}
-        for arc in sorted(network.arcs, key=lambda arc: (arc.word != EMPTY, arc.target)):
-            if arc.source in scores and (arc.word == EMPTY or network.words[arc.word] == word):
+        for arc in sorted(graph.arcs, key=lambda arc: (arc.word != EMPTY, arc.target)):
+            if arc.source in scores and (arc.word == EMPTY or graph.words[arc.word] == word):
                 into = scores if arc.word == EMPTY else following
                 into[arc.target] = max(
                     into.get(arc.target, -math.inf), scores[arc.source] + arc.weight
                 )
         last, scores = scores, following
-    return math.exp(last.get(network.nodes - 1, -math.inf))
+    return math.exp(last.get(graph.nodes - 1, -math.inf))
 
 
 @pytest.mark.parametrize(
@@ -53,16 +53,16 @@ def probability(network, words):
     ],
 )
 def test_sentences(rules, accepted, rejected):
-    network = network_of(f"#JSGF V1.0 UTF-8 en;\ngrammar com.g;\n{rules}")
-    assert all(probability(network, sentence.split()) for sentence in accepted)
-    assert not any(probability(network, sentence.split()) for sentence in rejected)
+    graph = graph_of(f"#JSGF V1.0 UTF-8 en;\ngrammar com.g;\n{rules}")
+    assert all(probability(graph, sentence.split()) for sentence in accepted)
+    assert not any(probability(graph, sentence.split()) for sentence in rejected)
 
 
 def test_weights_become_probabilities():
-    network = network_of("public <s> = /3/ a (c | d) | /1.0f/ b;")
-    assert probability(network, "ac") == pytest.approx(3 / 8)
-    assert probability(network, "b") == pytest.approx(1 / 4)
-    assert probability(network_of("public <s> = /3/ a | b;"), "b") == pytest.approx(1 / 4)
+    graph = graph_of("public <s> = /3/ a (c | d) | /1.0f/ b;")
+    assert probability(graph, "ac") == pytest.approx(3 / 8)
+    assert probability(graph, "b") == pytest.approx(1 / 4)
+    assert probability(graph_of("public <s> = /3/ a | b;"), "b") == pytest.approx(1 / 4)
 
 
 @pytest.mark.parametrize(
@@ -79,10 +79,10 @@ def test_weights_become_probabilities():
 )
 def test_lists_of_phrases_and_jsgf_are_told_apart(text):
     Path("g").write_bytes(text.encode())
-    network = read_grammar(Path("g"))
-    assert sorted(network.words) == ["lights", "on", "stop"]
+    graph = read_grammar(Path("g"))
+    assert sorted(graph.words) == ["lights", "on", "stop"]
     for sentence, expected in {"lights on": 0.5, "stop": 0.5, "lights": 0, "stop stop": 0}.items():
-        assert probability(network, sentence.split()) == pytest.approx(expected)
+        assert probability(graph, sentence.split()) == pytest.approx(expected)
 
 
 def test_phrases_that_are_not_plain_are_refused():
@@ -100,9 +100,9 @@ def test_imports():
     )
     rules = "<x> = a; public <t> = z; public <s> = <start> <x> <polite.end>;"
     Path("main.gram").write_text(f"import <com.polite.*>; {rules}")
-    network = read_grammar(Path("main.gram"))
-    assert probability(network, "paqz") and not probability(network, "aaqz")
-    assert not probability(network, "p")
+    graph = read_grammar(Path("main.gram"))
+    assert probability(graph, "paqz") and not probability(graph, "aaqz")
+    assert not probability(graph, "p")
     for name, cause in {"com.polite.x": "not a public rule", "rude.*": "needs rude.gram"}.items():
         Path("main.gram").write_text(f"import <{name}>; {rules}")
         with pytest.raises(AsrkitError, match=cause):
@@ -132,20 +132,18 @@ expansions = st.recursive(
 
 @given(expansions)
 def test_a_grammar_accepts_what_its_regular_expression_does(pair):
-    network = network_of(f"public <s> = {pair[0]} a;")
+    graph = graph_of(f"public <s> = {pair[0]} a;")
     for words in (w for n in range(6) for w in itertools.product("ab", repeat=n)):
-        assert bool(probability(network, words)) == bool(
-            re.fullmatch(f"{pair[1]}a", "".join(words))
-        )
+        assert bool(probability(graph, words)) == bool(re.fullmatch(f"{pair[1]}a", "".join(words)))
 
 
 @given(
     st.lists(st.sampled_from([*'a<>;=|*+()[]{}/"1 \n', "<s>", "<t>", "public", "/2/"]), max_size=12)
 )
-def test_any_text_gives_a_searchable_network_or_a_message(pieces):
+def test_any_text_gives_a_searchable_graph_or_a_message(pieces):
     with contextlib.suppress(AsrkitError):
-        network = network_of(f"public <s> = {' '.join(pieces)};")
-        assert all(arc.source < arc.target for arc in network.arcs if arc.word == EMPTY)
+        graph = graph_of(f"public <s> = {' '.join(pieces)};")
+        assert all(arc.source < arc.target for arc in graph.arcs if arc.word == EMPTY)
 
 
 @pytest.mark.parametrize(
@@ -170,7 +168,7 @@ def test_any_text_gives_a_searchable_network_or_a_message(pieces):
 )
 def test_faults_are_named(text, cause):
     with pytest.raises(AsrkitError, match=f"test.gram.*{re.escape(cause)}"):
-        network_of(text)
+        graph_of(text)
 
 
 def test_lexicon_styles():

@@ -43,7 +43,7 @@ def times(utterance, level="word"):
 def test_a_phone_labelled_corpus_needs_no_lexicon(suffix, ticks):
     tone_corpus("train", 24, 0, suffix, ticks)
     tone_corpus("test", 6, 1, suffix, ticks)
-    assert "taken for phones" in run("import train -o train.h5").stderr
+    assert "read as phones" in run("import train -o train.h5").stderr
     pipe("featurize train.h5", f"{QUICK} --alignment train.h5 -o am.h5")
     model = load_model("am.h5").content
     assert {unit.label: len(unit) for unit in model.units} == dict.fromkeys([*TONES, "sil"], 3)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from asrkit.archive.models import load_model
 from asrkit.errors import AsrkitError
-from asrkit.language.arpa import arpa_lines, ngram_network, read_arpa
+from asrkit.language.arpa import arpa_lines, ngram_graph, read_arpa
 from asrkit.language.lexicon import Lexicon
 from asrkit.language.ngrams import estimate_ngrams
 from asrkit.language.word_graph import EMPTY
@@ -46,27 +46,27 @@ def backed_off(model, history, word):
     return model.backoffs.get(history, 0) + backed_off(model, history[1:], word)
 
 
-def best_weight(network, sentence):
+def best_weight(graph, sentence):
     scores = {0: 0.0}
     for word in [*sentence, None]:
-        for source, target, label, weight in sorted(network.arcs):
+        for source, target, label, weight in sorted(graph.arcs):
             if label == EMPTY and source in scores:
                 scores[target] = max(scores.get(target, -math.inf), scores[source] + weight)
         if word:
-            arcs = [a for a in network.arcs if a.word != EMPTY and network.words[a.word] == word]
+            arcs = [a for a in graph.arcs if a.word != EMPTY and graph.words[a.word] == word]
             scores = {a.target: scores[a.source] + a.weight for a in arcs if a.source in scores}
-    return scores[network.nodes - 1]
+    return scores[graph.nodes - 1]
 
 
 @given(sentences, st.integers(1, 4))
-def test_estimates_sum_to_one_and_networks_score_them(text, order):
+def test_estimates_sum_to_one_and_graphs_score_them(text, order):
     model = estimate_ngrams(text, order)
     for history in [(), *model.backoffs]:
         total = sum(10 ** backed_off(model, history, word) for word in [*model.words, "</s>"])
         assert total == pytest.approx(1)
     marked = ("<s>", *text[0], "</s>")
     exact = sum(backed_off(model, marked[:i], marked[i]) for i in range(1, len(marked)))
-    found = best_weight(ngram_network(model, ABC), text[0]) / math.log(10)
+    found = best_weight(ngram_graph(model, ABC), text[0]) / math.log(10)
     # Backing off early leads to a shorter history, which beyond bigrams may suit what follows.
     assert found == pytest.approx(exact) if order < 3 else found >= exact - 1e-9
 
@@ -90,18 +90,18 @@ def test_a_model_survives_its_file(text):
         max_size=3,
     )
 )
-def test_a_damaged_model_gives_a_network_or_a_message(edits):
+def test_a_damaged_model_gives_a_graph_or_a_message(edits):
     text = ARPA
     for place, length, inserted in edits:
         text = text[:place] + inserted + text[place + length :]
     Path("lm").write_text(text)
     try:
-        network = ngram_network(read_arpa(Path("lm")), Lexicon([("one", ("w",)), ("two", ("t",))]))
+        graph = ngram_graph(read_arpa(Path("lm")), Lexicon([("one", ("w",)), ("two", ("t",))]))
     except AsrkitError as error:
         assert str(error).startswith("lm")
     else:
-        assert all(math.isfinite(arc.weight) for arc in network.arcs)
-        assert all(arc.source < arc.target for arc in network.arcs if arc.word == EMPTY)
+        assert all(math.isfinite(arc.weight) for arc in graph.arcs)
+        assert all(arc.source < arc.target for arc in graph.arcs if arc.word == EMPTY)
 
 
 def test_decoding_keeps_to_the_models_words(system):
@@ -124,7 +124,7 @@ def test_a_wide_beam_changes_nothing_and_a_narrow_one_still_answers(system, monk
     assert pipe((*decode, "--beam 400"), "export --format ctm").stdout == exact
     assert score((*decode, "--beam 1"))["undecoded"] == 0
     model = load_model(system.model).content
-    decoder = recognition.Decoder(model, ngram_network(read_arpa(Path("lm")), model.lexicon))
+    decoder = recognition.Decoder(model, ngram_graph(read_arpa(Path("lm")), model.lexicon))
     features = next(iter(load(system.test_mfcc).values())).streams["features"]
     assert next(iter(decoder.trellis(features).best(3).values())) == pytest.approx(
         decoder.decode(features).score

@@ -71,7 +71,7 @@ def test_headings_in_another_language_and_encoding():
     options += " --column audio=datei --column text=Äußerung --encoding"
     for encoding in ("cp1252", "utf-16"):
         assert imported("t.csv", table, f"{options} {encoding}", encoding)[0][1] == "schön"
-    assert "no text encoding" in refused("import t.csv --encoding rot13")
+    assert "not a text encoding" in refused("import t.csv --encoding rot13")
 
 
 def test_a_grammar_in_another_encoding(system):

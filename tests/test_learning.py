@@ -39,7 +39,7 @@ def test_mask_training_wants_clean_speech_and_ignores_the_jobs(system):
     assert "added noise" in refused("train-mask", system.noisy)
     assert "one range" in refused("train-mask --snr 0,5", system.train)
     for jobs in (1, 2):
-        run(f"train-mask --lessons 3 --width 8 -j {jobs} -o {jobs}.h5", system.test)
+        run(f"train-mask --steps 3 --width 8 -j {jobs} -o {jobs}.h5", system.test)
         run(f"mask --model {jobs}.h5 -o out{jobs}.h5", system.test)
     for one, two in zip(load("out1.h5").values(), load("out2.h5").values(), strict=True):
         assert np.array_equal(one.streams["mask"], two.streams["mask"])

@@ -59,7 +59,7 @@ def test_an_unheard_triphone_gets_a_unit_of_its_own_phone(letters):
 
 def test_guesses_are_listed_with_a_warning_if_the_lexicon_is_small(system):
     said, heard = decoded(system, system.model, "--grammar", any_of(DIGITS.replace("six", "sixe")))
-    assert "guessed how to say 1 word: sixe (S IH K S" in said and "small lexicon" in said
+    assert "guessed the pronunciation of 1 word: sixe (S IH K S" in said and "small lexicon" in said
     assert_hears(system, heard, six="sixe")
 
 

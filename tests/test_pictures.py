@@ -177,7 +177,7 @@ def test_scores_are_written_as_the_suffix_says(system):
 def test_figures_suit_a_printed_page(system):
     run("plot --size 5.08x7.62cm --dpi 50 -o a.png", system.prior)
     assert imread("a.png").shape[:2] == (150, 100)
-    assert "no size" in invoke("plot --size 800x600 -o b.png", system.prior).stderr
+    assert "not a size" in invoke("plot --size 800x600 -o b.png", system.prior).stderr
     tone = hiss(8000, level=1e-3) + 0.5 * np.sin(2 * np.pi * 2000 / 16000 * np.arange(8000))
     ak.write_archive("tone.h5", [ak.Utterance("a", streams={"audio": tone})], rate=16000)
     figure = ak.plot("tone.h5")
@@ -195,7 +195,7 @@ def test_the_papers_noise_estimate_notices_a_missing_pause():
     ak.write_archive("a.h5", utterances, rate=16000)
     for option, excess in (("", 0), ("--no-find-pause", np.log(100**2))):
         warned = run(f"estimate-noise a.h5 --method paper {option} -o b.h5").stderr
-        assert "abrupt: it opens with sound" in warned and "late" not in warned
+        assert "abrupt: it has no leading pause" in warned and "late" not in warned
         late, abrupt = (x.streams["noise"][0].mean() for x in load("b.h5").values())
         assert abrupt - late == pytest.approx(excess, abs=0.5)
 

@@ -127,6 +127,7 @@ def test_overlap_goes_by_content_and_not_by_name(system):
 def test_a_noise_that_training_heard_is_noticed(system):
     write_wav("heard/fan.wav", hiss(20_000)), write_wav("new/fan.wav", hiss(20_000, seed=1))
     shutil.copy("heard/fan.wav", "copy.wav")
+    # --lessons is the former name of --steps.
     run("train-mask --lessons 1 --width 4 --noise heard -o mask.h5", system.train)
     chain = "mask --model mask.h5", "reconstruct", "featurize", ("decode --model", system.model)
     pipe(

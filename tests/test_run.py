@@ -74,7 +74,7 @@ def test_a_chain_reads_and_writes_the_standard_streams(system):
     ("chain", "cause"),
     [
         ("featurize {0} | | info", "an empty stage"),
-        ("featurize {0} | sort", "sort is no stage"),
+        ("featurize {0} | sort", "sort is not a stage"),
         ("featurize {0} | info {0}", "would not read what comes before it"),
         ("featurize {0} -o a.h5 | info", "one output"),
         ("featurize '{0}", "quotes"),

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 from videos import write_clip
 
+import asrkit
 from asrkit.errors import AsrkitError
 from asrkit.frontend.activity import sound_spans
 from asrkit.systems.system import System
@@ -132,6 +134,22 @@ def joined(utterances, pause=1.0):
     gap = np.zeros(int(16000 * pause), "f")
     audio = np.concatenate([x for u in utterances for x in (u.streams["audio"], gap)])
     return audio + hiss(len(audio), level=3e-4)
+
+
+def test_a_rejected_recording_of_several_commands_gets_a_remedy(system):
+    Path("digits").write_text(
+        "\n".join(["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"])
+    )
+    model = asrkit.load_model(system.word_model)
+    decoding = replace(model.content.decoding, rejection_threshold=1e6)
+    replace(model, content=replace(model.content, decoding=decoding)).save("strict.h5")
+    run("bundle --model strict.h5 --grammar digits -o system.h5")
+    said = [u.streams["audio"] for u in load(system.test).values()]
+    write_wav("long.wav", np.concatenate(said[:5])), write_wav("short.wav", said[0][:16000])
+    transcribe = "transcribe --system system.h5"
+    assert "pass --split-over 0" in run(transcribe, "long.wav").stderr
+    for arguments in ("short.wav", "long.wav --split-over 0", "long.wav --no-reject"):
+        assert "--split-over" not in run(transcribe, arguments).stderr
 
 
 def test_import_cuts_a_recording_of_many_prompts(system):

@@ -155,7 +155,9 @@ def write_archive(
     ):
         for given in chain([first], rest):
             if given.id in ids or not given.id or given.id != as_id(given.id):
-                raise AsrkitError(f"the id {given.id!r} is taken, empty or spaced. Give another.")
+                raise AsrkitError(
+                    f"the id {given.id!r} is a duplicate, is empty or has spaces. Give another."
+                )
             ids.add(given.id)
             writer.append(pack([_completed(given, schema)], schema))
 

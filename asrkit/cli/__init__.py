@@ -54,7 +54,7 @@ _quiet = click.option(
     envvar="ASRKIT_QUIET",
     expose_value=False,
     callback=_be_quiet,
-    help="Say only what went wrong.",
+    help="Print only warnings and errors.",
 )
 
 
@@ -119,7 +119,8 @@ class _Stages(click.Group):
 def cli() -> None:
     """Speech recognition in noise.
 
-    A stage reads an archive from IN or standard input, and writes one to -o or standard output:
+    Start with `transcribe`, `listen` or `train`. Most other commands are stages: each reads an HDF5
+    archive of utterances from IN or standard input, and writes one to -o or standard output:
 
     \b
       asrkit import data/test | asrkit featurize | asrkit decode --model am.h5 | asrkit score

@@ -24,6 +24,12 @@ _STANDARD_STREAMS = ("-", "/dev/stdin", "/dev/stdout", "/dev/fd/1")
 _Users = dict[type[Operation], Parameter]  # the methods that have a setting
 
 
+class Integer(click.IntRange):
+    """click's would be shown as INTEGER RANGE, as if the user gave a range."""
+
+    name = "integer"
+
+
 class Number(click.FloatRange):
     """A range of floats that, unlike click's, refuses NaN and infinity."""
 
@@ -54,7 +60,11 @@ class OperationCommand(click.Command):
                 if (name in ("skip_bad", "keep")) == shared
             ]
         help_text = _as_help(inspect.getdoc(sys.modules[first.__module__]) or "")
-        super().__init__(name, params=[*params, *run_options()], help=help_text)
+        renamed = {
+            x.setting.former: x.flag[2:] for x in first.parameters().values() if x.setting.former
+        }
+        context = {"token_normalize_func": lambda token: renamed.get(token, token)}
+        super().__init__(name, context, params=[*params, *run_options()], help=help_text)
 
     def invoke(self, ctx: click.Context) -> None:
         execute([self.call(ctx)], ctx.params)
@@ -150,7 +160,8 @@ def _is_only_implied(method: type[Operation]) -> bool:
 
 def _type_of(parameter: Parameter) -> Any:
     setting, types = parameter.setting, [x for x in parameter.types if x is not NoneType]
-    low, high = setting.between
+    # Whole bounds are shown without a point.
+    bounds: list[Any] = [x if x is None or x % 1 else int(x) for x in setting.between]
     if setting.parse:
         return click.STRING
     if Path in types:
@@ -158,11 +169,9 @@ def _type_of(parameter: Parameter) -> Any:
     if setting.choices:
         return click.Choice(list(setting.choices), case_sensitive=False)
     if float in types:
-        return Number(low, high)
+        return Number(*bounds)
     if int in types:
-        return click.IntRange(
-            None if low is None else int(low), None if high is None else int(high)
-        )
+        return Integer(*bounds)
     return click.STRING
 
 
@@ -186,13 +195,13 @@ def run_options() -> list[click.Parameter]:
         ),
         click.Option(
             ["-j", "--jobs"],
-            type=click.IntRange(1, 1024),
-            help="Batches to work on at once.  [default: ASRKIT_JOBS, or all usable cores]",
+            type=Integer(1, 1024),
+            help="Number of parallel jobs.  [default: ASRKIT_JOBS, or all usable cores]",
         ),
         click.Option(
             ["--scheduler"],
             metavar="ADDRESS",
-            help="Work on a Dask cluster that sees the same files.  "
+            help="Run on the workers of this Dask scheduler, which must see the same files.  "
             "[default: ASRKIT_SCHEDULER, or none]",
         ),
     ]

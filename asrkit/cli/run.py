@@ -54,7 +54,7 @@ def _parsed(ctx: click.Context, chain: str) -> list[tuple[click.Context, Call]]:
         name, *arguments = words[1:] if words[0] == "asrkit" and words[1:] else words
         stage = root.command.get_command(root, name)
         if not isinstance(stage, OperationCommand):
-            raise AsrkitError(f"{name} is no stage of a chain. See `asrkit --help`.")
+            raise AsrkitError(f"{name} is not a stage that a chain can run. See `asrkit --help`.")
         own = stage.make_context(name, arguments, root)
         parsed.append((own, stage.call(own)))
     return parsed

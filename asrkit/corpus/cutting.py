@@ -59,7 +59,7 @@ def _prompts(entry: Entry, whole: Utterance, pieces: Batch) -> list[str]:
     prompts = [" ".join(line.split()) for line in lines if words_of(line)]
     if len(prompts := prompts if len(prompts) > 1 else words) != len(pieces):
         raise AsrkitError(
-            f"its pauses part it into {len(pieces)} pieces, and its transcript has {len(prompts)} "
+            f"its pauses split it into {len(pieces)} pieces, and its transcript has {len(prompts)} "
             "prompts. Write one on each line, or change --min-pause."
         )
     return prompts

@@ -58,7 +58,7 @@ def read_master_labels(path: Path, encoding: str) -> list[Definition]:
         elif line != "#!MLF!#":
             if not (match := _PATTERN.fullmatch(line)):
                 raise AsrkitError(
-                    f'{path}, line {number}: expected a name such as "*/one.lab". Mend the file.'
+                    f'{path}, line {number}: expected a name such as "*/one.lab". Correct the file.'
                 )
             if match[2]:
                 folder = Path(match[3])

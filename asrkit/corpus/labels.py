@@ -150,7 +150,7 @@ def _tiers(file: LabelFile, text: str, rate: int, seconds: float) -> dict[str, l
         lines = _from_festival(lines)
     if lines and _AS_CSV.match(next(iter(lines.values()))):
         raise AsrkitError(
-            f"{file.path} looks like timed labels saved as CSV. Part START, END and LABEL with "
+            f"{file.path} looks like timed labels saved as CSV. Separate START, END and LABEL with "
             "tabs, and leave out the quotes."
         )
     matches = {number: _TIMED.fullmatch(line) for number, line in lines.items()}
@@ -172,7 +172,7 @@ def _tiers(file: LabelFile, text: str, rate: int, seconds: float) -> dict[str, l
     if len(rows) < len(lines):
         number = next(number for number, match in matches.items() if not match)
         raise AsrkitError(
-            f"{file.path}, line {number}: {lines[number]!r} is not START END LABEL. Mend it."
+            f"{file.path}, line {number}: {lines[number]!r} is not START END LABEL. Fix it."
         )
     timed = [(float(a.replace(",", ".")), float(b.replace(",", ".")), x) for a, b, x in rows]
     if in_seconds:
@@ -232,7 +232,9 @@ def _from_festival(lines: dict[int, str]) -> dict[int, str]:
 def _check_times(file: LabelFile, spans: list[Span], seconds: float) -> None:
     for before, span in zip([None, *spans], spans, strict=False):
         if span.end < span.start or (before and span.start < before.start):
-            raise AsrkitError(f"{file.path}: the times run backwards at {span.label}. Mend them.")
+            raise AsrkitError(
+                f"{file.path}: the times run backwards at {span.label}. Correct them."
+            )
     last = max((span.end for span in spans), default=seconds)
     if last > seconds + _END_TOLERANCE or last < min(seconds / 100, 0.05):
         raise AsrkitError(

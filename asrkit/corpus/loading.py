@@ -172,7 +172,7 @@ def _run(command: str, folder: Path | None, output: IO[bytes]) -> None:
         said = " ".join(done.stderr.decode(errors="replace").split())[-200:]
         raise AsrkitError(
             f"`{command}` failed with status {done.returncode}"
-            f"{said and f' ({said})'}. Mend the command."
+            f"{said and f' ({said})'}. Correct the command."
         )
 
 

@@ -49,11 +49,13 @@ def assign_sides(
         sizes[leader(("source", source))] += count
     if len(sizes) < len(shares):
         raise AsrkitError(
-            f"{len(shares)} sides need as many {by}s, and there are {len(sizes)}. Ask for fewer"
+            f"{len(shares)} parts need as many {by}s, and there are {len(sizes)}. Ask for fewer"
             f"{', or split --by source' if by == 'speaker' else ''}."
         )
     if not has_speakers:
-        warn("no speakers are known, so the split is by recording, and a voice may be on two sides")
+        warn(
+            "no speakers are known, so the split is by recording, and a speaker may be in two parts"
+        )
     groups = sorted(sizes)
     groups = [groups[i] for i in seeded(seed, "split").permutation(len(groups))]
     filled = np.cumsum([sizes[group] for group in groups])

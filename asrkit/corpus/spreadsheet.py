@@ -171,7 +171,7 @@ class _Table:
                 roles = "end=HEADING or duration=HEADING" if has_start else "start=HEADING"
                 raise AsrkitError(
                     f"{where}: the numbers under {title} may be times, but that heading is not "
-                    f"clear. If they are seconds, pass --column {roles}. If they are no times, "
+                    f"clear. If they are seconds, pass --column {roles}. If they are not times, "
                     "remove them, or give the table both a start and an end column, even empty."
                 )
 

@@ -41,14 +41,16 @@ def with_folder_words(entries: DiskDict[Entry], *, certain: bool) -> Iterator[En
         yield from entries.values()
         return
     has_speakers = marked or _names_start_with_speakers(entries)
-    message = f"each folder's name is taken for what is said in it ({some_of(words, 3)})"
+    message = f"using each folder's name as the transcript ({some_of(words, 3)})"
     if has_speakers:
-        message += ", and each file name's first field for its speaker"
+        message += ", and each file name's first field as the speaker"
     if not certain:
         message += "; if that is wrong, pass --folders speakers or --folders ignore"
     (inform if certain or marked else warn)(message)
     if others := sorted(name for name in folders if name.startswith("_")):
-        warn(f"left out {some_of(others)}: a folder whose name starts with _ is no word")
+        warn(
+            f"left out {some_of(others)}: a folder whose name starts with _ is not taken as a word"
+        )
     for entry in entries.values():
         if _holds_speech(folder := _folder(entry)):
             speaker = _speaker(entry) if has_speakers else ""

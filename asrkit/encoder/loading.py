@@ -100,7 +100,8 @@ class _Files:
             errors.HFValidationError,
         ) as error:
             raise AsrkitError(
-                f"{self.name} is no folder here, and no public model at huggingface.co. {_REMEDY}"
+                f"{self.name} is neither a local folder nor a public model at huggingface.co. "
+                f"{_REMEDY}"
             ) from error
         except Exception as error:  # the HTTP client, and so its errors, vary with the version
             cause = str(error).strip().partition("\n")[0].rstrip(".")

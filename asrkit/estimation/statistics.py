@@ -27,7 +27,7 @@ class Statistics:
     log_likelihood: float
     occupancy: Array  # (states,): frames
     visits: Array  # (states,)
-    phone_pairs: Array  # laid out as for `network.bigram`; empty if the model has no bigram
+    phone_pairs: Array  # laid out as for `word_graph.bigram`; empty if the model has no bigram
 
     def add(self, other: "Statistics") -> "Statistics":
         """Include another batch, in place."""

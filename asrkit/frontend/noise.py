@@ -36,7 +36,7 @@ def recursive_noise(
     threshold: float = 2.0,
     pauses: list[int] | None = None,
 ) -> list[Array]:
-    """The paper's estimate: start from a leading pause, and follow cells that stay near it.
+    """Mohammadnejad et al.'s recursive average, which starts from a leading pause.
 
     While Y(m) < threshold * N(m-1), N(m) = smoothing * N(m-1) + (1 - smoothing) * Y(m);
     otherwise N holds. Utterances advance together, so each frame is one step for all of them.

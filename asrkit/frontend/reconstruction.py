@@ -121,7 +121,7 @@ def solve_and_clip(
     neighbours: int,
     min_correlation: float = 0.5,
 ) -> list[Array]:
-    """The paper's method: regress each frame on its reliable neighbours, then clip.
+    """Mohammadnejad et al.'s method: regress each frame on its reliable neighbours, then clip.
 
     A neighbour is a reliable cell within `span` frames whose correlation with one of the frame's
     unreliable cells reaches `min_correlation`. The `neighbours` best correlated ones are used.

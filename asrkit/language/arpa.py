@@ -1,4 +1,4 @@
-"""Back-off n-gram language models in the ARPA format, and the networks that they become."""
+"""Back-off n-gram language models in the ARPA format, and the word graphs that they become."""
 
 import math
 import re
@@ -86,7 +86,8 @@ def read_arpa(path: Path, encoding: str = "utf-8") -> LanguageModel:
             if not (order and len(fields) > order and logs):
                 raise AsrkitError(
                     f"{path}, line {number}: expected a log probability, {order} words and "
-                    "perhaps a back-off weight, or a count or heading. Mend it, or make it again."
+                    "perhaps a back-off weight, or a count or heading. Correct it, or make the "
+                    "file again."
                 )
             found[order] = found.get(order, 0) + 1
             _add(model, tuple(words.setdefault(w, w) for w in fields[1 : order + 1]), *logs)
@@ -146,7 +147,7 @@ def arpa_lines(model: LanguageModel) -> Iterator[str]:
     yield "\n\\end\\"
 
 
-def ngram_network(model: LanguageModel, known: Lexicon) -> WordGraph:
+def ngram_graph(model: LanguageModel, known: Lexicon) -> WordGraph:
     """The sentences of `known` words, with a node for each history that something continues.
 
     All n-grams that lead to one history share one copy of their last word. Backing off is an empty
@@ -191,5 +192,5 @@ def ngram_network(model: LanguageModel, known: Lexicon) -> WordGraph:
     if len(histories[0]) > 1:
         pairs = {ngram: log for ngram, log in model.probabilities.items() if len(ngram) < 3}
         singles = {ngram: log for ngram, log in model.backoffs.items() if len(ngram) < 2}
-        rough = ngram_network(LanguageModel(pairs, singles), known)
+        rough = ngram_graph(LanguageModel(pairs, singles), known)
     return WordGraph(list(words), last + 1, arcs, is_ngram=True, rough=rough)

@@ -79,7 +79,7 @@ def compile_grammar(grammar: Grammar) -> WordGraph:
     while pieces:
         builder.count_step()
         pieces += reversed(builder.lay(pieces.pop()))
-    return builder.network()
+    return builder.graph()
 
 
 class _Builder:
@@ -146,7 +146,7 @@ class _Builder:
         self._nodes += 1
         return self._nodes - 1
 
-    def network(self) -> WordGraph:
+    def graph(self) -> WordGraph:
         """Number the nodes after words below those before words, with one empty arc between."""
         after, before = {_START: 0}, dict[int, int]()
         links: list[tuple[int, int, float]] = []

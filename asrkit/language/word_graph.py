@@ -1,4 +1,4 @@
-"""Networks of words: what may be said, before it is spelled out into HMM states."""
+"""Word graphs: what may be said, before it is spelled out into HMM states."""
 
 import math
 from collections import defaultdict
@@ -16,11 +16,11 @@ EMPTY = -1  # the word of an arc that takes no time
 
 
 class Arc(NamedTuple):
-    """One step through a network."""
+    """One step through a graph."""
 
     source: int
     target: int
-    word: int  # an index into the network's words, or EMPTY
+    word: int  # an index into the graph's words, or EMPTY
     weight: float = 0.0  # log probability
 
 
@@ -67,12 +67,12 @@ def estimate_bigram(counts: Array) -> Array:
     return np.asarray((counts + novelty * unigram) / (counts.sum(axis=1, keepdims=True) + novelty))
 
 
-def acceptor(network: WordGraph) -> Callable[[Iterable[str]], bool]:
-    """A function that says whether the network allows a sentence, however it is spelled."""
-    spellings = Spellings(map(bare, network.words))
+def acceptor(graph: WordGraph) -> Callable[[Iterable[str]], bool]:
+    """A function that says whether the graph allows a sentence, however it is spelled."""
+    spellings = Spellings(map(bare, graph.words))
     steps: dict[tuple[int, str | None], list[int]] = defaultdict(list)
-    for source, target, word, _ in network.arcs:
-        steps[source, None if word == EMPTY else spellings[network.words[word]]].append(target)
+    for source, target, word, _ in graph.arcs:
+        steps[source, None if word == EMPTY else spellings[graph.words[word]]].append(target)
 
     def closed(nodes: Iterable[int]) -> set[int]:
         reached = set(nodes)
@@ -89,6 +89,6 @@ def acceptor(network: WordGraph) -> Callable[[Iterable[str]], bool]:
             if key is None:
                 return False
             nodes = closed(target for node in nodes for target in steps.get((node, key), ()))
-        return network.nodes - 1 in nodes
+        return graph.nodes - 1 in nodes
 
     return accepts

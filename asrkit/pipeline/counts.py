@@ -45,7 +45,7 @@ class Counts:
     def require_some(self) -> None:
         """Refuse to make anything from no utterances."""
         if not self.done:
-            raise AsrkitError("no utterance was usable. Mend the faults that were listed.")
+            raise AsrkitError("no utterance was usable. Fix the problems listed above.")
 
     def summary(self, noun: str, detail: str) -> str:
         """Such as ``98 utterances done, 2 skipped``."""

@@ -36,7 +36,8 @@ class Setting:
     shown: str = ""  # the default in words, where it depends on other things
     metavar: str | None = None
     option: str = ""  # its names on the command line, if they are not the field's
-    argument: bool = False  # whether it stands there without a name
+    former: str = ""  # an earlier name on the command line, which works but is not shown
+    argument: bool = False  # whether it is a positional argument
 
 
 def setting(default: Any, help: str, **more: Any) -> Any:
@@ -152,23 +153,26 @@ def _one_of(value: object, known: Collection[str]) -> str:
 
 def skip_bad_setting() -> Any:
     """Whether a bad utterance is passed by."""
-    return setting(False, "List bad utterances and go on. They count as errors in the score.")
+    return setting(
+        False,
+        "Skip bad utterances and list them, instead of stopping. `score` counts them as errors.",
+    )
 
 
 def keep_setting() -> Any:
     """The streams that are not dropped once they are spent."""
     kept = ", ".join(list(MAKERS)[:8])
-    return setting((), f"Hold a stream for the rest of the chain: {kept}.", metavar="STREAM")
+    return setting((), f"Keep a stream that later stages would drop: {kept}.", metavar="STREAM")
 
 
 def seed_setting() -> Any:
     """What random draws depend on, besides ids."""
-    return setting(0, "Seed of the random draws.", between=(0, None))
+    return setting(0, "The random seed.", between=(0, None))
 
 
 def mismatch_setting() -> Any:
     """Whether a trained file may be used on another front end than its own."""
-    return setting(False, "Accept data that was enhanced otherwise than the training data.")
+    return setting(False, "Accept data whose enhancement differs from that of the training data.")
 
 
 def encoding_setting() -> Any:
@@ -185,4 +189,4 @@ def _check_encoding(name: str) -> None:
     try:
         "a".encode(name)
     except (LookupError, UnicodeError, TypeError) as error:
-        raise ValueError(f"{name} is no text encoding. Give one like cp1252.") from error
+        raise ValueError(f"{name} is not a text encoding. Give one like cp1252.") from error

@@ -144,11 +144,12 @@ def _no_stage(part: object) -> AsrkitError:
     if callable(part):
         name = getattr(part, "__name__", type(part).__name__)
         return AsrkitError(
-            f"{name} is no stage. Call it on the pipeline's result; or, if it is a function on "
+            f"{name} is not a stage. Call it on the pipeline's result; or, if it is a function on "
             "arrays, make a stage of it with `asrkit.stage`."
         )
     return AsrkitError(
-        f"{a_kind(type(part))} is no stage. Join stages with |, and call them on the data, as in "
+        f"{a_kind(type(part))} is not a stage. Join stages with |, and call them on the data, as "
+        "in "
         "(first | second)(data)."
     )
 

@@ -67,7 +67,7 @@ class Export(Operation, command="export"):
         "--denoise: the archive that the mask was computed from, if IN has not kept the audio.",
     )
     attenuation: float = setting(
-        ATTENUATION, "--denoise: the most that noise is turned down, in dB.", between=(0, 200)
+        ATTENUATION, "--denoise: the largest attenuation, in dB.", between=(0, 200)
     )
 
     def check(self) -> None:
@@ -89,7 +89,7 @@ class Export(Operation, command="export"):
     def write(self, run: Run, *inputs: Input) -> None:
         archive = run.archive(*inputs)
         if self.stream and not archive.schema.streams[archive.require(self.stream)].rate:
-            raise AsrkitError(f"{self.stream} is a table, and no matrix. Use --format csv.")
+            raise AsrkitError(f"{self.stream} is a table, not a matrix. Use --format csv.")
         earlier = None if self.audio is None else run.archive(self.audio)
         denoiser = Denoiser(archive, earlier, self.attenuation) if self.denoise else None
         exporter = Exporter(run, archive, self.level, self.transcripts, self.stream, denoiser)
@@ -113,7 +113,9 @@ def export(
     if output in list(_FORMATS) and "format" not in settings:
         raise AsrkitError(f"{output} was given as the file to write. Write format={output!r}.")
     if output is None and operation.format in ("wav", "ark", "kaldi", "textgrid"):
-        raise AsrkitError(f"the format {operation.format} needs a place. Give `output`.")
+        raise AsrkitError(
+            f"the format {operation.format} cannot be returned as a string. Give `output`."
+        )
     with temporary_folder() as folder:
         text = folder / "text"
         with Run(output or text, jobs, scheduler) as run:

@@ -120,7 +120,9 @@ class Exporter:
 
     def kaldi(self) -> None:
         if self.run.output is None:
-            raise AsrkitError("a Kaldi data directory needs a place. Name a folder with -o.")
+            raise AsrkitError(
+                "a Kaldi data directory cannot go to standard output. Name a folder with -o."
+            )
         streams = self.archive.schema.streams
         matrices = self.stream or ("features" if "features" in streams else None)
         needs = [self.archive.require(matrices)] if matrices else []

@@ -38,7 +38,7 @@ class Info(Reduction[Description], command="info"):
 
     is_binary = False
 
-    json: bool = setting(False, "Print an object.")
+    json: bool = setting(False, "Write JSON.")
 
     def result(self, run: Run, *inputs: Input) -> Description:
         container = container_of(run, *inputs)
@@ -71,7 +71,7 @@ def container_of(run: Run, given: object) -> Container:
         path = run.enter_context(temporary_folder()) / "saved"
         given.save(path)
         if not h5py.is_hdf5(path):
-            raise AsrkitError(f"{a_kind(type(given))} is no asrkit file. Print it instead.")
+            raise AsrkitError(f"{a_kind(type(given))} is not an asrkit file. Print it instead.")
         return replace(run.container(path), name=getattr(given, "name", "the system"))
     return run.container(given)  # type: ignore[arg-type]
 

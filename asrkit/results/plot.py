@@ -63,7 +63,7 @@ def _inches(size: str | Sequence[float]) -> tuple[float, float]:
         width, height = float(found[1]) / scale, float(found[2]) / scale
         if 1 <= min(width, height) <= max(width, height) <= _MAX_INCHES:
             return width, height
-    raise ValueError(f"{text} is no size of 1 to {_MAX_INCHES} inches. Write 3.4x2.6 or 8x6cm.")
+    raise ValueError(f"{text} is not a size of 1 to {_MAX_INCHES} inches. Write 3.4x2.6 or 8x6cm.")
 
 
 class Plot(Reduction[Figure], command="plot"):
@@ -74,7 +74,7 @@ class Plot(Reduction[Figure], command="plot"):
     utt: str | None = setting(None, "The utterance to draw.", metavar="ID", shown="the first")
     name: tuple[str, ...] = names_setting()
     measure: str | None = setting(
-        None, "What curves show.", choices=("accuracy", "wer"), shown="accuracy"
+        None, "What the curves show.", choices=("accuracy", "wer"), shown="accuracy"
     )
     size: str | Sequence[float] | None = setting(
         None,
@@ -84,9 +84,11 @@ class Plot(Reduction[Figure], command="plot"):
         shown="what the panels need",
     )
     dpi: int = setting(DOTS_PER_INCH, "Dots per inch, of a PNG and of spectra.", between=(30, 1200))
-    rejection: bool = setting(False, "Draw the commands missed against the other sounds accepted.")
+    rejection: bool = setting(False, "Plot false rejects against false accepts.")
     grammar: Path | str | None = setting(
-        None, "With --rejection, the commands.", shown="every transcript that is not empty"
+        None,
+        "With --rejection, the grammar that says which transcripts are commands.",
+        shown="every transcript that is not empty",
     )
     encoding: str = encoding_setting()
 
@@ -139,7 +141,7 @@ class Plot(Reduction[Figure], command="plot"):
         kind = run.output.suffix[1:].lower() if run.output else "png"
         if kind not in _FORMATS:
             raise AsrkitError(
-                f"{run.output} names no kind of picture. End it in .png, .svg or .pdf."
+                f"{run.output} does not name a picture format. End it in .png, .svg or .pdf."
             )
         figure = self.result(run, *inputs)
         with run.output_file() as file:

@@ -38,7 +38,7 @@ class Report(Reduction[Page], ScoringSettings, command="report"):
     """The HTML of a page that compares systems."""
 
     audio: Data | None = setting(
-        None, "The archive that was decoded, with its audio: the page then has players."
+        None, "The archive of audio that was decoded. The page then plays the worst utterances."
     )
     part: tuple[Part[Any], ...] = setting(
         (),

@@ -1,11 +1,12 @@
 """Count errors by condition, and compare each system with the first.
 
-Each IN is an archive of hypotheses or, with --ref, a text file of lines of ID WORD ...
-An utterance that was skipped, or has no hypothesis, loses all its words. Intervals are 95 %,
-from resampling the source utterances. If -o ends in .csv, .tex or .json, that is what it gets.
+Each IN is an archive of hypotheses or, with --ref, a text file of lines of ID WORD ... If an
+utterance was skipped or has no hypothesis, all its words count as deletions. The 95 % intervals
+come from a bootstrap over recordings. If -o ends in .csv, .tex or .json, it is written in that
+format.
 
-If IN is what `listen` or `transcribe --json` printed, --ref has times: CTM, STM, or lines of
-START END WORD ... It then counts the commands found and the false alarms, and gives the delay.
+IN may also be the output of `listen` or `transcribe --json`. --ref must then have times: CTM, STM,
+or lines of START END WORD ... The table gives the commands found, the false alarms and the delay.
 
 Examples:
   asrkit score baseline.hyp.h5 best.hyp.h5
@@ -94,10 +95,10 @@ class Score(Reduction[Scores], ScoringSettings, command="score"):
 
     is_binary = False
 
-    json: bool = setting(False, "Write an object, or a list for several.")
+    json: bool = setting(False, "Write JSON: an object, or a list of them for several systems.")
     duration: float | None = setting(
         None,
-        "The seconds of sound that timed references cover, for false alarms an hour.",
+        "With timed references, the length of the audio in seconds, for the false alarms per hour.",
         between=(0, None),
         shown="up to the last sentence",
     )

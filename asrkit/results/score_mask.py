@@ -1,8 +1,8 @@
-"""Compare a mask with the oracle's, cell by cell, with no recogniser.
+"""Compare a mask with the ideal (oracle) mask, cell by cell.
 
-Hits are the share of the oracle's reliable cells that the mask keeps, and false alarms the
-share of its covered cells that the mask keeps too. A soft mask keeps what is 0.5 or more.
-If -o ends in .csv, .tex or .json, that is what it gets.
+Hits are the percentage of truly reliable cells that the mask keeps. False alarms are the percentage
+of noise-dominated cells that it keeps. A soft mask is thresholded at 0.5. If -o ends in .csv, .tex
+or .json, it is written in that format.
 
 Example:
   asrkit estimate-noise noisy.h5 | asrkit mask | asrkit score-mask --clean test.h5
@@ -69,9 +69,9 @@ class ScoreMask(Reduction[MaskScores], command="score-mask"):
 
     is_binary = False
 
-    clean: Data = setting(REQUIRED, "The archive that `add-noise` was given.")
+    clean: Data = setting(REQUIRED, "The clean archive that `add-noise` was run on.")
     threshold: float = threshold_setting()
-    json: bool = setting(False, "Write an object.")
+    json: bool = setting(False, "Write JSON.")
     skip_bad: bool = skip_bad_setting()
 
     def check_output(self, run: Run) -> None:

@@ -47,7 +47,7 @@ class ScoringSettings(Operation):
     ref: Path | str | None = setting(
         None, "References as lines of ID WORD ..., by id or source id.", shown="the transcripts"
     )
-    present_only: bool = setting(False, "Let --ref hold more than is in the archive.")
+    present_only: bool = setting(False, "Ignore references whose utterances are not in IN.")
     unit: str | None = setting(
         None,
         "What to count. Phones are compared as they are written.",
@@ -57,11 +57,11 @@ class ScoringSettings(Operation):
     map: Path | str | None = setting(
         None, "Lines of FROM TO, applied to references and hypotheses. FROM alone deletes it."
     )
-    ignore: tuple[str, ...] = setting((), "A label not to count, as sil.", metavar="LABEL")
+    ignore: tuple[str, ...] = setting((), "A label not to count, such as sil.", metavar="LABEL")
     grammar: Path | str | None = setting(
         None,
-        "Count words given for speech outside this grammar as false accepts, as they are for an "
-        "empty reference.",
+        "The commands. Words recognised for a reference that is outside this grammar, or empty, "
+        "count as a false accept.",
     )
     encoding: str = encoding_setting()
     name: tuple[str, ...] = names_setting()
@@ -170,7 +170,8 @@ class Scorer:
         }
         if shared:
             warn(
-                f"{hypotheses.name} is no fair test: {counted(shared['recordings'], 'recording')} "
+                f"{hypotheses.name} is not a fair test: "
+                f"{counted(shared['recordings'], 'recording')} "
                 f"and {counted(shared['noise_files'], 'noise file')} were seen in training"
             )
         return Scored(labels, provenance, tally, details, hypotheses.front_end)

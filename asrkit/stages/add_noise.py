@@ -1,8 +1,9 @@
 """Add rooms, noise at exact SNRs, and channel effects.
 
-There is a copy of each utterance for each room, noise, SNR and effect, applied in that order. The
-SNR is the ratio of powers over the whole utterance, without DC offsets. A mixture that would clip
-is turned down as a whole. With several conditions, ids gain a suffix such as -white-10dB.
+Each utterance is copied for every combination of room, noise, SNR and channel effect, which are
+applied in that order. The SNR is the ratio of powers over the whole utterance, without DC offsets.
+A mixture that would clip is scaled down. With several conditions, ids gain a suffix such as
+-white-10dB.
 
 Examples:
   asrkit add-noise test.h5 --noise white --noise pink --snr clean,20,10,0 -o noisy.h5
@@ -63,7 +64,7 @@ class AddNoise(Stage, command="add-noise"):
     )
     noise: tuple[str, ...] = setting(
         (),
-        "A noise. A folder is one noise, whose files are picked at random.",
+        "The noise to add. A folder counts as one noise, whose files are picked at random.",
         metavar="white|pink|FILE|FOLDER",
         shown="white",
     )
@@ -73,14 +74,18 @@ class AddNoise(Stage, command="add-noise"):
         metavar="simulated|FILE|FOLDER",
     )
     channel_effect: tuple[str, ...] = setting(
-        (), "What the sound passes through last.", choices=list(CHANNEL_EFFECTS)
+        (),
+        "A codec or distortion, applied after the room and the noise.",
+        choices=list(CHANNEL_EFFECTS),
     )
     swing: float = setting(
         0.0,
         "Vary the SNR within each utterance, between two levels this many dB apart.",
         between=(0, 60),
     )
-    swing_seconds: float = setting(1.0, "How long each level lasts.", between=(0.01, None))
+    swing_seconds: float = setting(
+        1.0, "How long each level of --swing lasts.", between=(0.01, None)
+    )
     seed: int = seed_setting()
     _: KW_ONLY
     skip_bad: bool = skip_bad_setting()

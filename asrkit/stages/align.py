@@ -1,7 +1,8 @@
 """Find the times of a transcript's words, phones and states.
 
-A recording may be hours long, and its transcript wrong in places: speech that it lacks and words
-that were never said are passed over, and marked. Give --system audio, or --model features.
+A recording may be hours long, and its transcript may be wrong in places. Untranscribed speech and
+words that were never said are skipped and marked. IN holds audio for --system, or features for
+--model.
 
 Example:
   asrkit align test.mfcc.h5 --model am.h5 | asrkit export --format ctm --level phone
@@ -56,7 +57,8 @@ class AlignmentSettings(Operation):
     encoding: str = encoding_setting()
     exact: bool | None = setting(
         None,
-        "Take every transcript for right. It is several times as fast, and gives no scores.",
+        "--exact is plain forced alignment, which trusts the transcript. It is several times as "
+        "fast, but gives no word scores.",
         option="--exact/--tolerant",
         shown=f"exact with --model, if every word is known and no utterance is over "
         f"{_SHORT_SECONDS:g} s",

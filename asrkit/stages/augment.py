@@ -1,6 +1,6 @@
 """Make a multi-condition training set from clean speech.
 
-Each copy of a speaker is a new one, with a speed and pitch of their own. Noise, SNR, room and
+Each copy of a speaker counts as a new speaker, with its own speed and pitch. Noise, SNR, room and
 channel are drawn anew for each utterance. Ids and speakers gain a suffix such as -copy2.
 
 Example:
@@ -44,21 +44,24 @@ class Augment(Stage, command="augment"):
     noise: tuple[str, ...] = training_noise_setting()
     room: tuple[str, ...] = setting(
         (),
-        f"Impulse responses, for {_ROOM_SHARE:.0%} of the copies.",
+        f"Room impulse responses, applied to {_ROOM_SHARE:.0%} of the copies.",
         metavar="simulated|FILE|FOLDER",
     )
     channel_effect: tuple[str, ...] = setting(
-        (), f"Effects, for {_CHANNEL_SHARE:.0%} of the copies.", choices=list(_EFFECTS)
+        (),
+        f"Channel effects, applied to {_CHANNEL_SHARE:.0%} of the copies.",
+        choices=list(_EFFECTS),
     )
     snr: Snrs = snr_range_setting("0:20")
     copies: int = setting(
         8,
-        f"Of each utterance, with the original. One in {_CLEAN_EVERY} has no noise.",
+        f"Copies of each utterance, counting the original. One in {_CLEAN_EVERY} has no noise.",
         between=(2, 100),
     )
     speed: float = setting(
         0.1,
-        "The largest share by which a copy is faster or slower; 0 keeps all times as they are.",
+        "The largest speed perturbation: 0.1 is up to 10 % faster or slower. 0 keeps the original "
+        "timing.",
         between=(0, 0.3),
     )
     seed: int = seed_setting()

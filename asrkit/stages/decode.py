@@ -31,7 +31,7 @@ from asrkit.utterance import Utterance
 class Decode(Transform, ModelSettings, DecodingSettings, command="decode"):
     """Recognise words with a model, and a grammar or n-grams if given."""
 
-    nbest: int = setting(1, "Sentences to list.", between=(1, 1000))
+    nbest: int = setting(1, "The length of the N-best list.", between=(1, 1000))
 
     @property
     def task(self) -> str:

@@ -1,4 +1,4 @@
-"""Track the noise spectrum, and judge the SNR blindly.
+"""Estimate the noise spectrum and the SNR from the noisy speech alone.
 
 If IN has only audio, its log-mel is computed with `featurize`'s defaults.
 
@@ -19,7 +19,9 @@ from asrkit.stages.common.functions import FileFunction
 from asrkit.stages.common.spectra import SpectralTransform, spectrum_for
 from asrkit.utterance import Batch, Utterance, usable
 
-_THRESHOLD = "The power ratio over the noise floor up to which a cell is noise (the paper's beta)."
+_THRESHOLD = (
+    "A time-frequency cell counts as noise if its power is under this many times the noise floor."
+)
 
 
 class _NoiseEstimate(SpectralTransform):
@@ -42,9 +44,13 @@ class _NoiseEstimate(SpectralTransform):
 
 
 class TrackNoise(_NoiseEstimate, command="estimate-noise", method="tracker"):
-    """Average each band's quiet cells."""
+    """Average the cells near each band's running minimum."""
 
-    reach: float = setting(1.5, "Seconds to look either way.", between=(0.1, 60))
+    reach: float = setting(
+        1.5,
+        "How far to look before and after a frame for the minimum, in seconds.",
+        between=(0.1, 60),
+    )
     threshold: float = setting(3.0, _THRESHOLD, between=(1, 1000))
 
     def estimate(self, run: Run, upstream: Flow) -> Step:
@@ -62,13 +68,17 @@ class TrackNoise(_NoiseEstimate, command="estimate-noise", method="tracker"):
 
 
 class RecursiveNoise(_NoiseEstimate, command="estimate-noise", method="paper"):
-    """The first paper's recursion, which starts from a leading pause."""
+    """The recursive average of Mohammadnejad et al., which starts from a leading pause."""
 
-    first_frames: int = setting(10, "Frames of leading pause.", between=(1, None))
-    smoothing: float = setting(0.95, "The old estimate's share (lambda).", between=(0, 1))
+    first_frames: int = setting(
+        10, "How many frames at the start are taken for noise.", between=(1, None)
+    )
+    smoothing: float = setting(
+        0.95, "The weight of the previous estimate in each update.", between=(0, 1)
+    )
     threshold: float = setting(2.0, _THRESHOLD, between=(1, 1000))
     find_pause: bool = setting(
-        True, "Start from the quietest stretch of a recording that opens with sound."
+        True, "If a recording has no leading pause, start from its quietest stretch."
     )
 
     def recorded(self) -> Settings:
@@ -78,8 +88,11 @@ class RecursiveNoise(_NoiseEstimate, command="estimate-noise", method="paper"):
         return record
 
     def estimate(self, run: Run, upstream: Flow) -> Step:
-        outcome = "its quietest stretch stands in" if self.find_pause else "that is taken for noise"
-        remark = f"it opens with sound and not a pause, so {outcome}. --method tracker needs none."
+        outcome = "its quietest stretch" if self.find_pause else "its first frames anyway"
+        remark = (
+            f"it has no leading pause, so the noise estimate starts from {outcome}. "
+            "--method tracker needs no pause."
+        )
 
         def process(batch: Batch) -> None:
             if not (chosen := usable(batch)):

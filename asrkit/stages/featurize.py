@@ -1,6 +1,7 @@
 """Compute MFCC, log-mel, a pretrained encoder's features, or lip features.
 
-MFCC and filterbanks come from the most derived of the restored log-mel, the log-mel and the audio.
+MFCC and filterbanks are computed from the reconstructed log-mel if IN has one, or else from its
+log-mel, or else from its audio.
 
 Example:
   asrkit featurize train.h5 --window hann -o train.mfcc.h5
@@ -46,18 +47,29 @@ class _Analysis(SpectralTransform):
     chooser = "kind"
 
     _: KW_ONLY
-    window: str | None = _spectrum_setting("window", "The taper.", choices=list(WINDOWS))
-    frame_length: float | None = _spectrum_setting("frame_length", "In ms.", between=(1, 500))
-    frame_shift: float | None = _spectrum_setting("frame_shift", "In ms.", between=(1, 500))
-    bands: int | None = _spectrum_setting("bands", "Mel filters.", between=(2, 256))
-    low_freq: float | None = setting(None, "Lower edge, Hz.", between=(0, None), shown="0")
+    window: str | None = _spectrum_setting("window", "The window function.", choices=list(WINDOWS))
+    frame_length: float | None = _spectrum_setting(
+        "frame_length", "The frame length, in ms.", between=(1, 500)
+    )
+    frame_shift: float | None = _spectrum_setting(
+        "frame_shift", "The frame shift, in ms.", between=(1, 500)
+    )
+    bands: int | None = _spectrum_setting("bands", "The number of mel filters.", between=(2, 256))
+    low_freq: float | None = setting(
+        None, "The filterbank's lower edge, in Hz.", between=(0, None), shown="0"
+    )
     high_freq: float | None = setting(
-        None, "Upper edge, Hz.", between=(1, None), shown="half the rate"
+        None, "The filterbank's upper edge, in Hz.", between=(1, None), shown="half the rate"
     )
     fft_size: int | None = setting(
-        None, "In samples.", between=(2, 1 << 18), shown="the least power of two that holds a frame"
+        None,
+        "The FFT size, in samples.",
+        between=(2, 1 << 18),
+        shown="the smallest power of two that holds a frame",
     )
-    preemphasis: float | None = _spectrum_setting("preemphasis", "0 for none.", between=(0, 1))
+    preemphasis: float | None = _spectrum_setting(
+        "preemphasis", "The pre-emphasis coefficient; 0 for none.", between=(0, 1)
+    )
     remove_dc: bool | None = _spectrum_setting("remove_dc", "Subtract the audio's mean.")
     fill_silence: bool | None = _spectrum_setting(
         "fill_silence", "Raise digital silence to the recording's background level."
@@ -109,8 +121,12 @@ class _FrameFeatures(_Analysis):
 class Mfcc(_FrameFeatures, command="featurize", method="mfcc"):
     """Mel cepstra with deltas."""
 
-    cepstra: int = setting(Features.cepstra, "Coefficients, with c0.", between=(1, None))
-    lifter: int = setting(Features.lifter, "0 for none.", between=(0, None))
+    cepstra: int = setting(
+        Features.cepstra, "The number of coefficients, including c0.", between=(1, None)
+    )
+    lifter: int = setting(
+        Features.lifter, "The cepstral lifter's length; 0 for none.", between=(0, None)
+    )
 
 
 class Fbank(_FrameFeatures, command="featurize", method="fbank"):
@@ -148,7 +164,7 @@ class EncoderFeatures(Transform, command="featurize", method="encoder"):
     )
 
     model: Part[Any] | None = setting(
-        None, "Keep only the few values of a frame that this model uses, to save memory and disk."
+        None, "Apply this model's projection now, which makes the archive much smaller."
     )
 
     @cached_property

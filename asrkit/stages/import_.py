@@ -1,14 +1,14 @@
 """Read sound or video recordings, and any transcripts, into an archive.
 
 SOURCE is one of:
-  a folder of recordings, or one, each with any .txt, .lab, .wrd or .phn
-  a folder with a folder for each word, or LibriSpeech's folders
+  a recording or a folder of them, with any .txt, .lab, .wrd or .phn transcripts
+  a folder with a subfolder for each word, or a LibriSpeech folder
   a CSV or TSV file with headings such as path, text, speaker, start, end
   a Kaldi data directory, or a .scp or .ark of features or WAV files
   a Sphinx .transcription
   an archive whose video files have moved to --recordings
 
-Video stays in its files; the archive holds their paths.
+Video is not copied: the archive stores the paths of the files.
 
 Examples:
   asrkit import data/train -o train.h5
@@ -85,7 +85,10 @@ def _heading(text: str) -> tuple[str, str]:
 def channel_setting() -> Any:
     """Which channel of a recording is read."""
     return setting(
-        None, "The channel to take, counting from 1.", between=(1, None), shown="that with speech"
+        None,
+        "The channel to take, counting from 1.",
+        between=(1, None),
+        shown="the one with speech",
     )
 
 
@@ -102,7 +105,7 @@ class CorpusSettings(Operation):
     channel: int | None = channel_setting()
     recordings: Path | str | None = setting(
         None,
-        "Where the files that SOURCE names are, if they are elsewhere or have moved.",
+        "The folder that holds the files that SOURCE lists, if they have moved.",
         metavar="FOLDER",
     )
     labels: Path | str | None = setting(
@@ -124,7 +127,7 @@ class CorpusSettings(Operation):
     )
     speaker_pattern: str | None = setting(
         None,
-        "Take the speaker from each id: the first group, or all that matches.",
+        "Take the speaker from each id: the pattern's first group, or else the whole match.",
         parse=_pattern,
         metavar="REGEX",
     )
@@ -146,14 +149,16 @@ class Import(Stage, CorpusSettings, command="import"):
         shown="words, unless only phones are labelled",
     )
     split: bool = setting(
-        False, "Cut each recording at its pauses. A transcript then needs a line or word for each."
+        False,
+        "Split each recording at its pauses. Its transcript must have a line or a word for each "
+        "piece.",
     )
     min_pause: float | None = setting(
-        None, "The shortest to cut at, in seconds.", between=(0.1, 60), shown=str(MIN_PAUSE)
+        None, "The shortest pause to split at, in seconds.", between=(0.1, 60), shown=str(MIN_PAUSE)
     )
     frame_shift: float | None = setting(
         None,
-        "Of Kaldi features, in ms.",
+        "The frame shift of Kaldi features, in ms.",
         between=(1, 500),
         shown=f"the directory's, or {FRAME_SHIFT:g}",
     )
@@ -197,7 +202,7 @@ class Import(Stage, CorpusSettings, command="import"):
         labelled = entries.values() if entries.labelled else ()
         reading = survey((file for entry in labelled for file in entry.labels), self.phones)
         if reading.phones and not self.phones:
-            warn("the labels are taken for phones; pass --words if they are words")
+            warn("the labels are read as phones; pass --words if they are words")
 
         features = are_features(entries.values())
         for name in ("rate", "channel", "split", "system") if features else ("frame_shift",):

@@ -1,7 +1,7 @@
 """Mark the time-frequency cells that speech dominates.
 
-A cell is reliable (1), covered by noise (0), or in between. A learned mask needs no noise
-estimate: IN may hold audio or log-mel.
+A cell is reliable (1), dominated by noise (0), or in between. Most methods need IN from
+`estimate-noise`. The learned and oracle masks also take audio or log-mel.
 
 Example:
   asrkit estimate-noise noisy.h5 | asrkit mask -o mask.h5
@@ -32,7 +32,8 @@ class _RuleMask(Transform):
     _: KW_ONLY
     quiet_margin: float = setting(
         masks.QUIET_MARGIN,
-        "A frame whose noise is this many dB under the speech is left alone; 1000 for never.",
+        "Mark a whole frame reliable if its noise is this many dB below the speech level. 1000 "
+        "turns this off.",
         between=(0, 1000),
     )
 
@@ -41,7 +42,7 @@ class _SubtractingMask(_RuleMask):
     threshold: float = threshold_setting()
     floor: float = setting(
         masks.SUBTRACTION_FLOOR,
-        "The share of a cell's power that subtraction always leaves (the paper's gamma).",
+        "The spectral floor: the fraction of a cell's power that noise subtraction always leaves.",
         between=(0, 1),
     )
 
@@ -54,7 +55,7 @@ class CombinedMask(_SubtractingMask, command="mask", method="combined"):
 
 
 class SnrMask(_SubtractingMask, command="mask", method="snr"):
-    """Keep the cells where what is left after subtracting the noise is over the noise."""
+    """Keep the cells whose estimated SNR is over the threshold."""
 
     def compute(self, logmel: Array, noise: Array) -> Array:
         return masks.snr_mask(logmel, noise, **self.own_settings())
@@ -94,9 +95,9 @@ class LearnedMask(SpectralTransform, command="mask", method="learned"):
 
 
 class OracleMask(SpectralTransform, command="mask", method="oracle"):
-    """The true mask, from the clean speech. Whatever is made from it is labelled."""
+    """The ideal mask, computed from the clean speech. Its results are labelled oracle."""
 
-    clean: Data = setting(REQUIRED, "The archive that `add-noise` was given.")
+    clean: Data = setting(REQUIRED, "The clean archive that `add-noise` was run on.")
     threshold: float = threshold_setting()
 
     def step(self, run: Run, upstream: Flow) -> Step:

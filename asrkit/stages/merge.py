@@ -1,7 +1,7 @@
 """Join archives that hold the same streams, made the same way.
 
-`-` is standard input. Where copies of one recording share an id, the noisy ones gain a suffix such
-as -white-10dB, and further draws of that noise -white-10dB-2 and so on.
+`-` is standard input. If copies of one recording share an id, the noisy ones get a suffix such as
+-white-10dB. Further copies in the same condition get -white-10dB-2 and so on.
 
 Example:
   asrkit add-noise train.h5 --snr 0:20 | asrkit merge train.h5 - -o multi.h5

@@ -1,4 +1,4 @@
-"""Estimate the clean log-mel from what the noise has left of it.
+"""Estimate the clean log-mel spectrum from the noisy one.
 
 Example:
   asrkit reconstruct mask.h5 --prior prior.h5 | asrkit featurize -o restored.mfcc.h5
@@ -35,31 +35,34 @@ _METHODS = {
     "joint": ("span", "sweeps"),
     "clip": ("span", "min_correlation", "neighbours"),
 }
-_PRIOR = "From `train-prior`; gain needs none."
+_PRIOR = "A prior from `train-prior`. Every method but gain needs one."
 
 
 class Reconstruct(SpectralTransform, command="reconstruct"):
-    """Restore the covered cells, by default with the best method for the mask and prior given."""
+    """Restore the unreliable cells, by default with the best method for the given mask."""
 
     prior: Part[Priors] | None = setting(None, _PRIOR)
     _: KW_ONLY
     method: str | None = setting(  # type: ignore[assignment, misc]
         None,
-        "gain multiplies by a learned mask; vts needs no mask; bounded fills in from the prior's "
-        "mixture; joint fills in from its covariances, keeping under the observation while it "
-        "solves; clip is the first paper's, which solves and then clips.",
+        "gain: Multiply by a learned mask. vts: Vector Taylor series compensation, which needs no "
+        "mask. bounded: Impute the unreliable cells from the prior's mixture. joint: Impute them "
+        "from its covariances, bounded by the noisy values throughout. clip: The same, but bounded "
+        "only at the end, as in Mohammadnejad et al.",
         choices=list(_METHODS),
-        shown="gain for a learned mask, vts for none, bounded for an oracle's, else joint",
+        shown="gain with a learned mask, vts with no mask, bounded with an oracle mask, else joint",
     )
-    span: int = setting(
-        0, "joint, clip: frames on either side that inform a cell.", between=(0, MAX_SPAN)
-    )
-    sweeps: int = setting(20, "joint: iterations.", between=(1, 10_000))
+    span: int = setting(0, "joint, clip: Frames of context on either side.", between=(0, MAX_SPAN))
+    sweeps: int = setting(20, "joint: The number of iterations.", between=(1, 10_000))
     min_correlation: float = setting(
-        0.5, "clip: the least correlation of a neighbour with an unreliable cell.", between=(-1, 1)
+        0.5,
+        "clip: Use a reliable cell only if it has this correlation with an unreliable one.",
+        between=(-1, 1),
     )
-    neighbours: int = setting(32, "clip: the most for one frame.", between=(1, None))
-    passes: int = setting(2, "vts: EM passes over the noise.", between=(0, 100))
+    neighbours: int = setting(
+        32, "clip: The largest number of reliable cells to use for a frame.", between=(1, None)
+    )
+    passes: int = setting(2, "vts: EM iterations for estimating the noise.", between=(0, 100))
     allow_mismatch: bool = mismatch_setting()
 
     @cached_property

@@ -68,35 +68,38 @@ class Subset(Stage, command="subset"):
     """Select the utterances that meet every condition given, or one `part` of a `split` of them."""
 
     ids: Path | str | list[str] | None = setting(
-        None, "A file whose lines start with (source) ids."
+        None,
+        "A file with an id at the start of each line. A recording's id also selects its noisy "
+        "copies.",
     )
     match: str | None = setting(
         None, "Ids that fit a shell pattern, such as 'f*'.", metavar="PATTERN"
     )
-    speaker: tuple[str, ...] = setting((), "A speaker.")
-    speakers: Path | str | None = setting(None, "A file whose lines start with speakers.")
+    speaker: tuple[str, ...] = setting((), "Select this speaker.")
+    speakers: Path | str | None = setting(None, "A file with a speaker at the start of each line.")
     noise: tuple[str, ...] = setting((), "A noise, room or channel effect, as `info` names it.")
     snr: Snrs | None = setting(
         None, "SNRs as `add-noise` was given them, or `clean`.", parse=snr_list, metavar="LIST"
     )
     transcribed: bool = setting(False, "Utterances that have a transcript.")
-    invert: bool = setting(False, "Take what the options above would leave.")
-    first: int | None = setting(None, "Stop after this many.", between=(1, None))
+    invert: bool = setting(False, "Select the utterances that do not meet the conditions above.")
+    first: int | None = setting(None, "Stop after this many utterances.", between=(1, None))
     split: str | Sequence[float] | None = setting(
         None,
-        "Such as 80,10,10: write train.h5, dev.h5 and test.h5 into the new folder -o. "
-        "Two shares give train and test, and more than three part1 and so on.",
+        "Split in these proportions, into the new folder -o. 80,10,10 gives train.h5, dev.h5 and "
+        "test.h5. Two shares give train and test; four or more give part1, part2 and so on.",
         parse=_shares,
         metavar="SHARES",
     )
     by: str | None = setting(
         None,
-        "What --split keeps on one side. Copies of a recording always stay together.",
+        "Keep each speaker, or only each source recording and its copies, within one part of "
+        "--split.",
         choices=("speaker", "source"),
         shown="speaker, if the archive has speakers",
     )
     part: str | None = setting(
-        None, "Write only this side of --split, as an archive.", metavar="NAME"
+        None, "Write only this part of --split, such as dev, as an archive.", metavar="NAME"
     )
     seed: int = seed_setting()
     encoding: str = encoding_setting()
@@ -108,7 +111,7 @@ class Subset(Stage, command="subset"):
             )
         if self.split and self.part and self.part not in (names := _shares(self.split)):
             raise AsrkitError(
-                f"--split has no side {self.part}. Give --part one of {', '.join(names)}."
+                f"--split has no part {self.part}. Give --part one of {', '.join(names)}."
             )
 
     def check_output(self, run: Run) -> None:
@@ -183,7 +186,7 @@ class Subset(Stage, command="subset"):
     def _first_fields(self, path: Path | str | list[str] | None) -> set[str]:
         if isinstance(path, list):  # from Python
             if not (path and all(isinstance(name, str) for name in path)):
-                raise AsrkitError("ids is no list of strings. List one id or more.")
+                raise AsrkitError("ids is not a list of strings. List one id or more.")
             return set(map(as_id, path))
         lines = numbered_lines(Path(path), self.encoding) if path else ()
         fields = {as_id(line.split()[0]) for _, line in lines}

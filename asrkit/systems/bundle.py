@@ -1,8 +1,8 @@
-"""Pack a whole system into one file, for `transcribe`.
+"""Save a front end, model and grammar as one system file, for `transcribe` and `listen`.
 
-Give it the chain from audio to words, as for `run`. Or give --model, and the options that `decode`
-or `fuse` would be given: the front end is then the one that the model was trained on. With
---system, those options change a finished system.
+Give the chain of stages from audio to words, written as for `run`. Or give --model with the options
+of `decode` or `fuse`, to use the front end that the model was trained on. Or give --system with
+those options, to change an existing system.
 
 Examples:
   asrkit bundle 'reconstruct --prior prior.h5 | featurize | decode --model am.h5' -o vts.h5
@@ -42,14 +42,14 @@ class Bundle(WeightSettings, DecodingSettings, command="bundle"):
     chain: Pipeline | None = setting(
         None, "The stages.", argument=True, metavar="['STAGE | STAGE ...']"
     )
-    model: Part[Model] | None = setting(None, "A model from `train-hmm`.")
+    model: Part[Model] | None = setting(None, "An acoustic model from `train-hmm`.")
     system: Path | str | None = system_setting(None)
     like: Data | None = setting(
         None, "Take the front end from these features or hypotheses instead; - is standard input."
     )
     part: tuple[Part[Any], ...] = setting((), "A mask network or a prior that the front end uses.")
-    video_model: Part[Model] | None = setting(None, "The lips' model, to fuse with.")
-    nbest: int = setting(NBEST, "Sentences that `fuse` lists.", between=(1, 1000))
+    video_model: Part[Model] | None = setting(None, "A lip-reading model, to fuse with.")
+    nbest: int = setting(NBEST, "The length of `fuse`'s N-best lists.", between=(1, 1000))
 
     def check(self) -> None:
         if self.chain and (others := self.changed().keys() - {"chain"}):

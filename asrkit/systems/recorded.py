@@ -23,7 +23,9 @@ def by_fingerprint(offered: list[Trained[Any]]) -> dict[str, Trained[Any]]:
     known: dict[str, Trained[Any]] = {}
     for file in offered:
         if file.kind not in ("mask", "prior"):
-            raise AsrkitError(f"{file.name} is no mask network or prior. Leave it out of --part.")
+            raise AsrkitError(
+                f"{file.name} is not a mask network or a prior. Leave it out of --part."
+            )
         content = file.content
         members = [content] if file.kind == "mask" else filter(None, content)
         known |= {member.fingerprint: file for member in members}

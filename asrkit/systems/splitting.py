@@ -24,7 +24,7 @@ class ImportWithSystem(Import, command="import", method="system"):
     _: KW_ONLY
     system: Path | str = setting(
         REQUIRED,
-        "Cut as --split does, at the pauses that this system hears. That is surer in noise.",
+        "Like --split, but this system's model finds the pauses, which is more reliable in noise.",
         choices=READY,
         metavar="FILE|english",
     )

@@ -65,7 +65,7 @@ class SystemStage(Transform):
 class DecodeWithSystem(SystemStage, DecodingSettings, command="decode", method="system"):
     """Recognise the words in audio with a finished system, each utterance as one sentence."""
 
-    nbest: int = setting(1, "Sentences to list.", between=(1, 1000))
+    nbest: int = setting(1, "The length of the N-best list.", between=(1, 1000))
 
     def last_stage(self, own: "Decode | Fuse") -> Transform:
         from asrkit.systems.loading import with_settings

@@ -1,7 +1,7 @@
-"""Print the words of recordings, with a finished system.
+"""Transcribe recordings with a trained or built-in system.
 
-It prints ID WORD ... for audio or video files of any rate, or for folders of them. A recording with
-no words, or one that the system rejects, gives its id alone.
+Give audio or video files of any sample rate, or folders of them. It prints a line of ID WORD ...
+for each. If a recording has no words, or the system rejects it, only the id is printed.
 
 Example:
   asrkit transcribe --system system.h5 one.wav two.wav
@@ -52,9 +52,9 @@ class SystemSettings(Operation):
 
     system: Path | str = system_setting("english")
     grammar: Path | str | None = setting(
-        None, "A JSGF grammar, or a list of phrases, one a line.", shown="the system's"
+        None, "A JSGF grammar, or a list with one phrase on each line.", shown="the system's"
     )
-    lm: Path | str | None = setting(None, "An ARPA n-gram model, in place of a grammar.")
+    lm: Path | str | None = setting(None, "An ARPA n-gram language model, instead of a grammar.")
     lexicon: Path | str | None = lexicon_setting()
     encoding: str = encoding_setting()
     reject: bool = reject_setting()
@@ -85,16 +85,19 @@ class Transcribe(SystemSettings, command="transcribe"):
     recordings: tuple[Path | str, ...] = setting(
         REQUIRED, "Files or folders.", argument=True, metavar="RECORDING..."
     )
-    json: bool = setting(False, "Write a list, with words' times and confidences.")
+    json: bool = setting(False, "Write JSON, with each word's times and confidence.")
     one_speaker: bool = setting(
-        False, "The recordings are of one speaker in one place: adapt to them all together."
+        False, "Adapt to all the recordings together. They must be of one speaker in one place."
     )
     split_over: float = setting(
         MAX_PIECE,
-        "Cut a recording of more than this many seconds at its pauses.",
+        "Split a recording that is longer than this many seconds at its pauses. A shorter one is "
+        "taken as one sentence.",
         between=(0, None),
     )
-    min_pause: float = setting(MIN_PAUSE, "The shortest to cut at, in seconds.", between=(0.1, 60))
+    min_pause: float = setting(
+        MIN_PAUSE, "The shortest pause to split at, in seconds.", between=(0.1, 60)
+    )
     channel: int | None = channel_setting()
     skip_bad: bool = skip_bad_setting()
 
@@ -102,7 +105,7 @@ class Transcribe(SystemSettings, command="transcribe"):
         paths = tuple(map(Path, self.recordings))
         if archive := next((path for path in paths if path.suffix == ".h5"), None):
             raise AsrkitError(
-                f"{archive} is no recording. For an archive, use `featurize | decode`."
+                f"{archive} is an archive, not a recording. Use `asrkit decode --system` on it."
             )
         entries = _entries(paths)
         run.protect(entry.path for entry in entries if entry.path)

@@ -1,7 +1,8 @@
-"""Train a model of speech or lips from features and transcripts.
+"""Train an HMM acoustic or lip-reading model from features and transcripts.
 
-Time labels are optional. For an encoder's features, the options describe a quick first model on
-MFCC. Its alignment then trains LDA, one Gaussian a state and a small network on the frames.
+Time labels are optional. For an encoder's features, a quick MFCC model is trained first, with the
+options below. Its alignment is then used to train LDA, one Gaussian per state and a small neural
+network on the encoder's frames.
 
 Example:
   asrkit train-hmm train.mfcc.h5 --lexicon lexicon.txt -o am.h5
@@ -54,7 +55,9 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
     """Train an acoustic model, or one of lips, on features with transcripts."""
 
     lexicon: Path | str | Lexicon | None = setting(
-        None, "Lines of WORD PHONE ...; a variant repeats the word, bare or as WORD(2)."
+        None,
+        "Pronunciations, as lines of WORD PHONE ... For a variant, repeat the word or write "
+        "WORD(2).",
     )
     encoding: str = encoding_setting()
     graphemes: bool = setting(
@@ -65,59 +68,60 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
     )
     units: str | None = setting(
         None,
-        "Phones split by their position in the word, or by their neighbours in it; plain "
-        "monophones as in the first paper; or whole words.",
+        "What the HMMs model: phones by their position in the word, word-internal triphones, plain "
+        "monophones, or whole words.",
         choices=("position", "triphone", "monophone", "word"),
         shown="position, or word without a lexicon",
     )
     leaves: int = setting(
         0,
-        "The triphones' tied states; 0 for the square root of the number of frames.",
+        "The number of tied triphone states; 0 for the square root of the number of frames.",
         between=(0, 100_000),
     )
     sat: bool = setting(
-        False, "Train on speakers adapted by fMLLR. `decode` then adapts to new ones too."
+        False, "Speaker-adaptive training with fMLLR. `decode` then adapts to each new speaker."
     )
     network: bool = setting(
-        False, "Also train a small network to score the states. It takes up to a few minutes more."
+        False,
+        "Also train a small neural network to score the states. It takes up to a few minutes more.",
     )
     silence: bool | None = setting(
         None, "Allow pauses around every word.", shown="yes, unless phone labels mark them"
     )
     gaussians: int | None = setting(
         None,
-        "Most per state.",
+        "The largest number of Gaussians per state.",
         between=(1, 256),
         shown=f"{Options.gaussians}, or {_FIRST_GAUSSIANS} for an encoder's first model",
     )
     frames_per_gaussian: int | None = setting(
         None,
-        "A state gets no more Gaussians than it has this many frames for.",
+        "The training frames that a state needs for each of its Gaussians.",
         between=(1, None),
         shown=f"{Options.frames_per_gaussian}, or 10 for lips",
     )
     variance_floor: float | None = setting(
         None,
-        "The least variance, as a share of the whole corpus's.",
+        "The smallest variance, as a fraction of the global variance.",
         between=(1e-4, 10),
         shown=f"{Options.variance_floor}, or 0.3 for lips",
     )
     variance_smoothing: float = setting(
         Options.variance_smoothing,
-        "How many frames' worth of its state's average variance each Gaussian is given.",
+        "Smooth each variance towards its state's average, with the weight of this many frames.",
         between=(0, 1e6),
     )
-    passes: int = setting(Options.passes, "At each mixture size.", between=(1, 100))
+    passes: int = setting(Options.passes, "Training passes at each mixture size.", between=(1, 100))
     word_penalty: float | None = setting(
         None,
-        "Stored for `decode`: the cost of each word, or phone label, in nats.",
+        "The insertion penalty to store for `decode`, in nats for each word or phone label.",
         between=(-1e6, 1e6),
         shown=f"{Decoding.word_penalty:g}",
     )
     alignment: Data | None = setting(
         None,
         "Start from this archive's times, from `align` or from imported label files. "
-        "Lips should start from the audio's.",
+        "For a lip model, give the audio's alignment.",
     )
     lda: int | None = setting(
         None,
@@ -127,7 +131,7 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
     )
     splice: int | None = setting(
         None,
-        "LDA sees five frames, spread this far to either side.",
+        "LDA's input is five spliced frames, which reach this many frames to either side.",
         between=(0, 100),
         shown=f"{_SPLICE[0]}, or {_SPLICE[1]} for lips",
     )
@@ -151,7 +155,7 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
         if stream.front_end.analysis.get("kind") != "encoder":
             return self._train(run, archive)
         if self.sat or "mfcc" not in archive.schema.streams:
-            cause = "gain nothing from --sat" if self.sat else "were cut down for another model"
+            cause = "gain nothing from --sat" if self.sat else "were projected for another model"
             raise AsrkitError(f"an encoder's features {cause}. Leave that option out.")
         first = self.first_model(run, run.archive(_mfcc_of(archive)))
         model = model_of_frames(run, first.content, aligned_frames(run, archive, first.content))
@@ -245,7 +249,7 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
         if deltas is None:
             deltas = 0 if lda else _missing_deltas(analysis)
         if is_lips and not aligned:
-            warn("lips train far better from the audio's word times: give --alignment")
+            warn("a lip model trains far better from the audio's word times: give --alignment")
         floors = {x: y for x in _LIP_FLOORS if (y := getattr(self, x)) is not None}
         settings: dict[str, Any] = _LIP_FLOORS | floors if is_lips else floors
         return Options(

@@ -27,10 +27,10 @@ class TrainLm(Reduction[Ngrams], command="train-lm"):
 
     is_binary = False
 
-    order: int = setting(3, "The longest n-gram.", between=(1, MAX_ORDER))
+    order: int = setting(3, "The n-gram order.", between=(1, MAX_ORDER))
     characters: bool | None = setting(
         None,
-        "Take each Chinese or Japanese character for a word.",
+        "Treat each Chinese or Japanese character as a word.",
         option="--characters/--words",
         shown="if the text is unspaced",
     )

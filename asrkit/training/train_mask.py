@@ -1,4 +1,4 @@
-"""Train a network that tells speech from noise, for `mask --model`.
+"""Train a neural network to estimate masks, for `mask --model`.
 
 IN is clean speech, and needs no transcripts. It takes a few minutes, whatever the size of IN. For
 other spectrum settings than the defaults, give it the output of
@@ -37,11 +37,11 @@ class TrainMask(Trainer[MaskNetwork], command="train-mask"):
     snr: Snrs = snr_range_setting("-5:23")
     steps: int = setting(
         1200,
-        f"Training steps, each on {STEP_ROWS:,} newly mixed frames.",
+        f"The number of training steps, each on {STEP_ROWS:,} newly mixed frames.",
         between=(1, 1_000_000),
-        option="--steps --lessons",
+        former="lessons",
     )
-    width: int = setting(384, f"Of the {_LAYERS} hidden layers.", between=(1, 4096))
+    width: int = setting(384, f"Units in each of the {_LAYERS} hidden layers.", between=(1, 4096))
     seed: int = seed_setting()
 
     def files(self) -> Iterator[Path]:

@@ -1,7 +1,7 @@
-"""Learn what clean log-mel spectra look like.
+"""Train a statistical model of clean log-mel spectra, for `reconstruct`.
 
-The prior has the first paper's covariances, and a mixture. IN holds clean audio or its log-mel. No
-transcripts are needed.
+This prior has two parts: the covariances between bands and frames, and a Gaussian mixture. IN holds
+clean audio or its log-mel. No transcripts are needed.
 
 Example:
   asrkit train-prior train.h5 -o prior.h5
@@ -38,13 +38,13 @@ class TrainPrior(Trainer[Priors], command="train-prior"):
 
     gaussians: int = setting(
         1024,
-        f"The mixture's most, with {_FRAMES_PER_GAUSSIAN} frames each at least. 0 leaves it "
-        "out, which is much quicker and enough for the methods joint and clip.",
+        f"The largest number of Gaussians; each needs {_FRAMES_PER_GAUSSIAN} frames. 0 skips the "
+        "mixture, which is much quicker and enough for `reconstruct --method joint` or clip.",
         between=(0, 1 << 14),
     )
     splice: int = setting(
         6,
-        "A Gaussian of the mixture spans five frames, spread this far to either side.",
+        "The mixture models five spliced frames, which reach this many frames to either side.",
         between=(0, 100),
     )
 

@@ -2,7 +2,8 @@
 
 IN holds transcribed development speech, which the model was not trained on and will not be tested
 on: its features for --model, and its audio for --system. Give --grammar or --lm as you will to
-`decode`. An utterance with an empty transcript, or one outside the grammar, is to be rejected.
+`decode`. Utterances whose transcripts are empty or outside the grammar are examples of what to
+reject.
 
 Example:
   asrkit tune dev.mfcc.h5 --model am.h5 --lm lm.arpa -o tuned.h5
@@ -46,17 +47,17 @@ _JUST_OVER = 1e-3
 class Tune(Reduction[Trained[Model] | System], LanguageSettings, command="tune"):
     """Give a model or a system the settings that suit some development speech."""
 
-    model: Part[Model] | None = setting(None, "A model from `train-hmm`.")
+    model: Part[Model] | None = setting(None, "An acoustic model from `train-hmm`.")
     reject: float | None = setting(
         None,
-        "Also set the threshold under which `decode` gives no words, so that this share of the "
-        "development commands is rejected.",
+        "Also set the rejection threshold, so that this percentage of the development commands is "
+        "rejected.",
         between=(0, 99.99),
         metavar="PERCENT",
     )
     false_accepts: float | None = setting(
         None,
-        "Or set it so that at most this share of the other utterances gets words.",
+        "Or set it so that at most this percentage of the out-of-grammar utterances is accepted.",
         between=(0, 99.99),
         metavar="PERCENT",
     )
@@ -65,7 +66,7 @@ class Tune(Reduction[Trained[Model] | System], LanguageSettings, command="tune")
 
     def check(self) -> None:
         if (self.model is None) == (self.system is None):
-            raise AsrkitError("there must be one thing to tune. Give --model or --system.")
+            raise AsrkitError("there must be one thing to tune. Give either --model or --system.")
         if self.reject is not None and self.false_accepts is not None:
             raise AsrkitError("one threshold sets both rates. Give --reject or --false-accepts.")
         super().check()
@@ -86,7 +87,10 @@ class Tune(Reduction[Trained[Model] | System], LanguageSettings, command="tune")
         front, last = split(pipeline)
         own = {"word_penalty": None, "lm_weight": None, "reject": True, "strictness": 0.0}
         if not isinstance(last, Decode):
-            raise AsrkitError(f"{self.system} fuses. Tune its models, and bundle them again.")
+            raise AsrkitError(
+                f"{self.system} is an audio-visual system. Tune its two models, and bundle them "
+                "again."
+            )
         archive.require("audio")
         front, last = split(packed(front | with_settings(last, own | language)))
         assert isinstance(last, Decode)
@@ -104,8 +108,8 @@ class Tune(Reduction[Trained[Model] | System], LanguageSettings, command="tune")
         spelled = phone_word if transcripts.are_phones else str
         if any(u.recording in trained.provenance.trained_on for u in archive.utterances()):
             warn(
-                f"{trained.name} has seen some of {archive.name}, so the settings may not "
-                "carry over"
+                f"{trained.name} was trained on some of {archive.name}, so the settings may not "
+                "suit new speech"
             )
         adapt: _Adapter = (  # a system meets each recording alone
             (lambda utterance: recognise.adaptation([utterance.streams["features"]]))

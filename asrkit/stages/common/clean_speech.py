@@ -39,6 +39,7 @@ def training_noise_setting() -> Any:
     """The recorded noises that training may use."""
     return setting(
         (),
-        "Recordings of noise to use, besides synthetic noises and babble of IN.",
+        "Noise recordings to add, besides synthetic noise and babble made from the training "
+        "speech.",
         metavar="FILE|FOLDER",
     )

@@ -113,7 +113,9 @@ def stage(
     if function is None:
         return partial(stage, writes=writes, reads=reads, columns=columns)
     if not callable(function):
-        raise AsrkitError(f"{a_kind(type(function))} is no function. Give one that takes arrays.")
+        raise AsrkitError(
+            f"{a_kind(type(function))} is not a function. Give one that takes arrays."
+        )
     if reads is None:
         parameters = inspect.signature(function).parameters.values()
         reads = [x.name for x in parameters if x.default is inspect.Parameter.empty]
@@ -129,7 +131,7 @@ class FileFunction(_UserCode):
 
     function: str = setting(
         REQUIRED,
-        "Your own method, on arrays of (frames, bands): see docs/own-methods.md.",
+        "A Python function to use instead of --method, on arrays of (frames, bands).",
         metavar="FILE.py:NAME",
     )
 
@@ -200,7 +202,7 @@ def _guarded(function: Callable[..., Any], name: str, file: str, *arguments: obj
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if Path(frame.filename) == Path(file)]
         where = f"{file}, line {lines[-1]}" if lines else name
-        raise AsrkitError(f"{where}: {type(error).__name__}: {error}. Mend it.") from error
+        raise AsrkitError(f"{where}: {type(error).__name__}: {error}. Fix it.") from error
 
 
 def _checked(

@@ -19,7 +19,11 @@ _LISTED_GUESSES = 30
 
 def lexicon_setting() -> Any:
     """The user's own pronunciations."""
-    return setting(None, "Lines of WORD PHONE ...; they win over the model's own and over guesses.")
+    return setting(
+        None,
+        "Pronunciations, as lines of WORD PHONE ... They override the model's own and any guessed "
+        "ones.",
+    )
 
 
 def lexicon_of(given: Lexicon | Path | str | None, encoding: str) -> Lexicon | None:
@@ -35,9 +39,11 @@ def guesses_well(model: Model) -> bool:
 
 def report_guesses(lexicon: Lexicon, guessed: list[str], *, reliable: bool) -> None:
     """List the guessed words with their likeliest pronunciations."""
+    if len(guessed) > _LISTED_GUESSES:  # show the long ones, since short ones are seldom wrong
+        guessed = sorted(guessed, key=len, reverse=True)
     if guessed:
         entries = some_of((f"{x} ({' '.join(lexicon[x][0])})" for x in guessed), _LISTED_GUESSES)
-        listed = f"guessed how to say {counted(len(guessed), 'word')}: {entries}"
+        listed = f"guessed the pronunciation of {counted(len(guessed), 'word')}: {entries}"
         if reliable:
             inform(f"{listed}; --lexicon can correct them")
         else:

@@ -19,7 +19,9 @@ _CACHED = 8  # an utterance's noisy copies lie together
 
 def threshold_setting() -> Any:
     """The local SNR from which a cell is reliable."""
-    return setting(0.0, "The least reliable local SNR, dB.", between=(-60, 60))
+    return setting(
+        0.0, "The lowest local SNR at which a cell is reliable, in dB.", between=(-60, 60)
+    )
 
 
 class Oracle:

@@ -15,7 +15,7 @@ from asrkit.archive.ngrams import Ngrams
 from asrkit.archive.schema import Stream
 from asrkit.archive.trained import Part, Trained, load_trained
 from asrkit.errors import AsrkitError, some_of
-from asrkit.language.arpa import ngram_network
+from asrkit.language.arpa import ngram_graph
 from asrkit.language.grammar import phrase_graph, read_grammar
 from asrkit.language.jsgf_imports import imported_files
 from asrkit.language.lexicon import Lexicon
@@ -38,7 +38,11 @@ def model_setting() -> Any:
 
 def reject_setting() -> Any:
     """Whether sound that matches no command gives no words."""
-    return setting(True, "Give no words for sound that matches no command, if the model can tell.")
+    return setting(
+        True,
+        "Output no words for sound that matches no command. Needs a model with a rejection "
+        "threshold.",
+    )
 
 
 def strictness_setting(default: float | None = 0.0) -> Any:
@@ -56,18 +60,18 @@ class LanguageSettings(Operation):
 
     _: KW_ONLY
     grammar: Part[WordGraph] | list[str] | None = setting(
-        None, "A JSGF grammar, or a list of phrases, one a line."
+        None, "A JSGF grammar, or a list with one phrase on each line."
     )
-    lm: Ngrams | Path | str | None = setting(None, "An ARPA n-gram model, in place of a grammar.")
+    lm: Ngrams | Path | str | None = setting(
+        None, "An ARPA n-gram language model, instead of a grammar."
+    )
     lexicon: Lexicon | Path | str | None = lexicon_setting()
     encoding: str = encoding_setting()
     allow_mismatch: bool = mismatch_setting()
 
     def check(self) -> None:
         if self.grammar and self.lm:
-            raise AsrkitError(
-                "only one can say what may be said. Give --grammar or --lm, not both."
-            )
+            raise AsrkitError("--grammar and --lm both restrict the sentences. Give one, not both.")
 
     def files(self) -> Iterator[Path]:
         yield from super().files()
@@ -123,7 +127,7 @@ def _with_ngrams(
         trained, words if guesses_well(trained.content) else (), own, required=False
     )
     lexicon = trained.content.lexicon
-    graph = ngram_network(lm.content, lexicon)
+    graph = ngram_graph(lm.content, lexicon)
     if not graph.words:
         raise AsrkitError(
             f"no word of {lm.name} is in the model's lexicon. Give one that suits it; for "
@@ -141,11 +145,14 @@ class DecodingSettings(LanguageSettings):
     _: KW_ONLY
     phones: bool = setting(False, "Recognise phones, with the model's bigram.")
     word_penalty: float | None = setting(
-        None, "The cost of each word, or phone, in nats.", between=(-1e6, 1e6), shown="the model's"
+        None,
+        "The insertion penalty for each word or phone, in nats.",
+        between=(-1e6, 1e6),
+        shown="the model's",
     )
     lm_weight: float | None = setting(
         None,
-        "The weight of the grammar's or n-grams' log probabilities.",
+        "The weight of the grammar's or language model's log probabilities.",
         between=(0, 1e6),
         shown="the model's",
     )
@@ -157,7 +164,8 @@ class DecodingSettings(LanguageSettings):
     )
     beam: float = setting(
         BEAM,
-        f"Drop paths this many nats behind the best, in graphs over {PRUNED_NODES:,} states.",
+        "Prune paths that fall this many nats behind the best. Only graphs of over "
+        f"{PRUNED_NODES:,} states are pruned.",
         between=(1, 1e9),
     )
     adapt: int | None = setting(
@@ -191,8 +199,8 @@ def make_decoder(trained: Trained[Model], graph: WordGraph | None, **settings: A
     """A decoder whose complaints name the model's file."""
     if graph is None and not (trained.content.vocabulary or settings.get("phones")):
         raise AsrkitError(
-            f"{trained.name} must be told what may be said. Give --grammar a file with one phrase "
-            "on each line, or --lm. For open dictation, use Whisper."
+            f"{trained.name} needs a grammar or a language model. Give --grammar a file with one "
+            "phrase on each line, or give --lm. For open dictation, use Whisper."
         )
     try:
         return Decoder(trained.content, graph, **settings)
