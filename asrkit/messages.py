@@ -16,7 +16,7 @@ def warn(message: str) -> None:
 
 
 def inform(message: str) -> None:
-    """Say how things are going, which --quiet leaves out."""
+    """Report progress, which --quiet suppresses."""
     LOGGER.info(message)
 
 

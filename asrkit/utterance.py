@@ -1,7 +1,7 @@
 """One row of an archive."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from textwrap import shorten
@@ -113,13 +113,6 @@ def condition_name(noise: str, snr_label: str) -> str:
 def usable(batch: Batch) -> Batch:
     """The utterances that no stage has given up on, and that the running one can work on."""
     return [u for u in batch if u.is_usable]
-
-
-def with_only(batch: Batch, streams: Collection[str] = ()) -> Batch:
-    """Drop all other streams, so that a worker need not send them back."""
-    for utterance in batch:
-        utterance.streams = {x: y for x, y in utterance.streams.items() if x in streams}
-    return batch
 
 
 def require_clean(utterance: Utterance) -> None:

@@ -29,7 +29,7 @@ def noise_sources(specs: Sequence[str], rate: int) -> dict[str, NoiseSource]:
     }
     sources: dict[str, NoiseSource] = {}
     for spec in dict.fromkeys(specs):
-        if (name := _name(spec)) in sources:
+        if (name := condition_of(spec)) in sources:
             raise AsrkitError(f"two noises are called {name}. Rename {spec}, or link to it.")
         sources[name] = generated.get(spec) or _recorded(Path(spec), rate)
     return sources
@@ -42,7 +42,9 @@ def noise_files(specs: Sequence[str]) -> dict[str, list[int]]:
     bytes, which is all that files from asrkit 0.1 know it by.
     """
     return {
-        _name(spec): [key(file) for file in _files(Path(spec)) for key in (_sound_key, _byte_key)]
+        condition_of(spec): [
+            key(file) for file in files_at(Path(spec)) for key in (_sound_key, _byte_key)
+        ]
         for spec in specs
         if spec not in _GENERATED
     }
@@ -50,7 +52,7 @@ def noise_files(specs: Sequence[str]) -> dict[str, list[int]]:
 
 def recordings_in(specs: Sequence[str]) -> Iterator[Path]:
     """The files of the noises or rooms that are recorded."""
-    return (file for spec in specs if spec not in _GENERATED for file in _files(Path(spec)))
+    return (file for spec in specs if spec not in _GENERATED for file in files_at(Path(spec)))
 
 
 def _sound_key(file: Path) -> int:
@@ -69,12 +71,14 @@ def _byte_key(file: Path) -> int:
         return content_key(np.frombuffer(b"%d%b%b" % (tail, head, raw.read()), "u1"))
 
 
-def _name(spec: str) -> str:
+def condition_of(spec: str) -> str:
+    """What conditions call a noise or a room."""
     path = Path(spec).absolute()
     return as_id(spec if spec in _GENERATED else path.name if path.is_dir() else path.stem)
 
 
-def _files(path: Path) -> list[Path]:
+def files_at(path: Path) -> list[Path]:
+    """A folder's recordings, or the one file."""
     return [*audio_files(path)] if path.is_dir() else [path]
 
 
@@ -82,7 +86,7 @@ def _recorded(path: Path, rate: int) -> NoiseSource:
     """Excerpts of a file, or of a folder's files picked at random."""
     if not path.exists():
         raise AsrkitError(f"the noise {path} does not exist. Give white, pink, a file or a folder.")
-    if not (files := _files(path.absolute())):
+    if not (files := files_at(path.absolute())):
         raise AsrkitError(f"the noise folder {path} has no audio files. Check the path.")
 
     def read(file: Path) -> Array:

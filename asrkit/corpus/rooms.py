@@ -10,7 +10,7 @@ from asrkit.arrays import Array
 from asrkit.corpus.audio import resample
 from asrkit.corpus.channels import loudest
 from asrkit.corpus.decoding import decode
-from asrkit.corpus.noises import _files, _name, noise_files
+from asrkit.corpus.noises import condition_of, files_at, noise_files
 from asrkit.errors import AsrkitError
 from asrkit.frontend.rooms import RoomSource, simulated_response
 from asrkit.parallel import Cached
@@ -26,7 +26,7 @@ def room_sources(specs: Sequence[str], rate: int) -> dict[str, RoomSource]:
     """Each room at `rate` Hz, by the name that its conditions will have."""
     sources: dict[str, RoomSource] = {}
     for spec in dict.fromkeys(specs):
-        name = SIMULATED if spec == SIMULATED else _name(str(Path(spec).absolute()))
+        name = SIMULATED if spec == SIMULATED else condition_of(str(Path(spec).absolute()))
         if name in sources:
             raise AsrkitError(f"two rooms are called {name}. Rename {spec}, or link to it.")
         if spec == SIMULATED:
@@ -45,7 +45,7 @@ def _measured(path: Path, rate: int) -> RoomSource:
     """A file's response, or one of a folder's picked at random."""
     if not path.exists():
         raise AsrkitError(f"the room {path} does not exist. Give {SIMULATED}, a file or a folder.")
-    if not (files := _files(path.absolute())):
+    if not (files := files_at(path.absolute())):
         raise AsrkitError(f"the room folder {path} has no audio files. Check the path.")
     load = Cached(partial(_read_response, rate=rate), _CACHED_RESPONSES)
     return lambda rng: load(files[rng.integers(len(files))])

@@ -1,4 +1,4 @@
-"""Sharing out a corpus so that no recording, and if wanted no speaker, is on two sides."""
+"""Splitting a corpus so that no recording, and optionally no speaker, is in two parts."""
 
 import re
 import unicodedata

@@ -73,7 +73,7 @@ class Tally:
         return overall | {
             "noisy": noisy if in_noise else None,
             "conditions": [
-                {"noise": noise or None, "snr": _snr_value(snr)} | result
+                {"noise": noise or None, "snr": snr_value(snr)} | result
                 for (noise, snr), result in zip(conditions, results, strict=False)
             ],
             "noises": [
@@ -92,7 +92,8 @@ class Tally:
         return totals[[self._sources[source] for source in sorted(self._sources)]]
 
 
-def _snr_value(label: str) -> float | str | None:
+def snr_value(label: str) -> float | str | None:
+    """An SNR label as results hold it: a number, a range as text, or None for no noise."""
     if label == CLEAN:
         return None
     return label if ":" in label else float(label)

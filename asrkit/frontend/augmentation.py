@@ -1,4 +1,4 @@
-"""Ways to vary clean speech, so that what is trained on it copes with more than it has heard."""
+"""Data augmentation: training noise, speed perturbation and trimming."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,7 @@
 """Bounded reconstruction with a Gaussian-mixture prior, from a hard or a soft mask.
 
-A reliable cell counts with its density, and a covered one with the probability that the speech was
-no louder. A soft mask weighs the two logs. Both are tabulated by level, so that scoring all
+A reliable cell counts with its density, and an unreliable one with the probability that the speech
+was no louder. A soft mask weighs the two logs. Both are tabulated by level, so that scoring all
 Gaussians is one sparse matrix product.
 """
 
@@ -35,11 +35,11 @@ class Bounded:
         """The estimate, which is never above the observation: all of shape (frames, bands)."""
         level = speech_level(logmel)
         blocks = (slice(i, i + _BLOCK_FRAMES) for i in range(0, len(logmel), _BLOCK_FRAMES))
-        covered = np.concatenate([self._covered(logmel[x] - level, mask[x]) for x in blocks])
-        return np.asarray(logmel + (1 - mask) * np.minimum(covered + level - logmel, 0))
+        imputed = np.concatenate([self._imputed(logmel[x] - level, mask[x]) for x in blocks])
+        return np.asarray(logmel + (1 - mask) * np.minimum(imputed + level - logmel, 0))
 
-    def _covered(self, observed: Array, mask: Array) -> Array:
-        """The expected speech in each cell, were it covered."""
+    def _imputed(self, observed: Array, mask: Array) -> Array:
+        """The expected speech in each cell, if noise dominated it."""
         from scipy.sparse import csr_array
 
         frames, bands = observed.shape

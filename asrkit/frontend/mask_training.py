@@ -12,7 +12,7 @@ from asrkit.frontend.mixing import NoiseSource, excerpt, mix, power, seeded
 from asrkit.frontend.perceptron import STEP_ROWS, MakeBatch, train_perceptron
 from asrkit.frontend.spectrum import Spectrum, log_mel
 
-_USED_SHARE = 0.6  # of a mixture's frames; neighbours teach little more than one of them
+_USED_SHARE = 0.6  # of a mixture's frames; neighbouring frames are nearly redundant
 _MAX_SECONDS = 8
 _SPEEDS = (0.88, 1.12)
 _CLEAN_SHARE, _TRIMMED_SHARE = 0.1, 0.2

@@ -53,7 +53,7 @@ def train_perceptron(
 ) -> Perceptron:
     """Learn from about `count` batches: by least squares, or the log odds of that many `classes`.
 
-    Copies of the network take a batch each and are then averaged, which uses two cores better
+    Replicas of the network take a batch each and are then averaged, which uses two cores better
     than threads within BLAS do. A running average of the weights stands in for a falling
     learning rate.
     """

@@ -1,4 +1,4 @@
-"""Covariance-based reconstruction of the cells that noise has covered.
+"""Covariance-based reconstruction of the cells that noise dominates.
 
 Spectra are log-mel and masks run from 0 to 1, both of shape (frames, bands). Cells with a mask
 of 0.5 or more are kept as they are, and no cell ends above what was observed.

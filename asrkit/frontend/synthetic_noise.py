@@ -1,4 +1,4 @@
-"""Synthetic noises of many kinds, so that training is ready for kinds that it was not given."""
+"""Synthetic noises of many kinds, which make a trained model generalise to unseen noise."""
 
 import numpy as np
 import soxr

@@ -62,7 +62,7 @@ class _Speller:
         self._lexicon, self._english, self._initials = lexicon, english, initials
         self._guesser = cache(lambda: guesser or Guesser.learn(lexicon))
         self._by_letters = not guesser and lexicon.is_graphemic
-        # A model of whole words has no sounds to make others of.
+        # A model of whole words has no phones to build other words from.
         self._guesses = bool(guesser) or any(x != (word,) for word, x in lexicon.entries())
 
     def say(self, token: str) -> list[Pronunciation]:

@@ -33,7 +33,7 @@ _JSGF_MARK = re.compile(r"[|=*<>()\[\]{}]")
 
 
 class _Piece(NamedTuple):
-    """An expansion still to be laid between two nodes."""
+    """An expansion that has yet to become arcs between two nodes."""
 
     expansion: Expansion
     source: int

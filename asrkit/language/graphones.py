@@ -1,4 +1,4 @@
-"""Sharing out each word's phones among its letters, by expectation maximisation.
+"""Aligning each word's phones to its letters, by expectation maximisation.
 
 A graphone is a letter with the phones that it stands for: none, one or more.
 """

@@ -210,7 +210,9 @@ class _Parser:
         if token := self._take(kind):
             return token
         found = self._tokens[-1]
-        raise self._error(found.line, f"expected {wanted}, found {found.text}", "Mend the grammar")
+        raise self._error(
+            found.line, f"expected {wanted}, found {found.text}", "Correct the grammar"
+        )
 
     def _error(self, line: int, cause: str, remedy: str) -> AsrkitError:
         return AsrkitError(f"{self._name}, line {line}: {cause}. {remedy}.")

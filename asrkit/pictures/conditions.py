@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from asrkit.evaluation.conditions import Summary, at_snrs, interval_of, noise_names, without_noise
+from asrkit.evaluation.scoring import snr_value
 from asrkit.evaluation.tables import measure_name, system_name
 from asrkit.pictures.figures import panels
 
@@ -87,7 +88,11 @@ def _weight_curves(ax: Axes, weights: dict[str, Weights], noises: list[str]) -> 
     lines: _Lines = [
         (
             f"{name}, {noise}" if noise else name,
-            {_snr(label): _Point(x) for (own, label), x in found.items() if own in (noise, "")},
+            {
+                snr_value(label): _Point(x)
+                for (own, label), x in found.items()
+                if own in (noise, "")
+            },
         )
         for name, found in weights.items()
         for noise in noises
@@ -95,12 +100,6 @@ def _weight_curves(ax: Axes, weights: dict[str, Weights], noises: list[str]) -> 
     _against_snr(ax, lines)
     ax.set(title="the weight used", ylabel="the video's mean weight", ylim=(-0.02, 1.02))
     ax.legend(handlelength=3)
-
-
-def _snr(label: str) -> object:
-    if label == "clean":
-        return None
-    return label if ":" in label else float(label)
 
 
 def _positions(snrs: Iterable[object]) -> dict[object, float]:

@@ -152,7 +152,7 @@ def _one_of(value: object, known: Collection[str]) -> str:
 
 
 def skip_bad_setting() -> Any:
-    """Whether a bad utterance is passed by."""
+    """Whether a bad utterance is skipped."""
     return setting(
         False,
         "Skip bad utterances and list them, instead of stopping. `score` counts them as errors.",
@@ -160,7 +160,7 @@ def skip_bad_setting() -> Any:
 
 
 def keep_setting() -> Any:
-    """The streams that are not dropped once they are spent."""
+    """The streams to keep after later stages no longer need them."""
     kept = ", ".join(list(MAKERS)[:8])
     return setting((), f"Keep a stream that later stages would drop: {kept}.", metavar="STREAM")
 
@@ -176,7 +176,7 @@ def mismatch_setting() -> Any:
 
 
 def encoding_setting() -> Any:
-    """That of the text files which other settings name."""
+    """The encoding of the text files that other settings name."""
     return setting(
         "utf-8",
         "The encoding of the text files, such as cp1252, gbk or utf-16.",

@@ -133,7 +133,7 @@ class Matcher:
         self.vocabulary = Vocabulary(
             with_filler_units(model), [*labels, UNKNOWN, UNKNOWN], variants, 1.0
         )
-        self.unspelled, self._gap = len(labels), len(labels) + 1
+        self._gap = len(labels) + 1
         self.words = np.array([index[key] for key in keys], np.int64)  # in the vocabulary
         sizes = [sum(len(self.vocabulary.model.units[u]) for u in said[0]) for said in variants]
         self.sizes = np.array(sizes)[self.words]  # the states of each word's first pronunciation

@@ -212,16 +212,22 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
         return not recorded.issuperset(map(word_key, words))
 
 
-def train(source: Data, *, start: Path | str | None = None, **settings: Any) -> System:
+def train(
+    source: Data,
+    *,
+    start: Path | str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> System:
     """Train a finished system on a corpus or an archive, with the settings of `asrkit train`.
 
     `start` is --from. The system's `held_out` says how it did on speakers that were held out, and
     its `save` writes it.
     """
-    workers = {name: settings.pop(name, None) for name in ("jobs", "scheduler")}
     settings.setdefault("start_from", start)
     operation = Train(source, **settings)
-    with Run(**workers) as run:
+    with Run(None, jobs, scheduler) as run:
         operation.start(run)
         return operation.result(run)
 
