@@ -32,7 +32,7 @@ help:
 	@echo 'make english  the ready English system; make english-scores tries the shipped one'
 	@echo 'make tune     settings compared on held-out AN4 training speakers'
 	@echo 'make bench    speed, beside Kaldi'
-	@echo 'make bench-errors   word errors, beside whisper-small and PocketSphinx'
+	@echo 'make bench-errors   word errors, beside Kaldi, whisper-small and PocketSphinx'
 	@echo 'make lint     ruff and mypy'
 	@echo 'make docs     write docs/commands.md from --help'
 	@echo 'make install  only the virtual environment'
@@ -73,7 +73,7 @@ bench: $(VENV)/installed
 
 bench-errors: $(VENV)/installed
 	@$(MAKE) -C benchmarks errors PYTHON=$(bin)/python $(recipe) \
-	  $(foreach name,PEERS AN4_WORK COMMANDS_WORK,$(if $($(name)),$(name)=$(call absolute,$($(name)))))
+	  $(foreach name,KALDI PEERS AN4_WORK COMMANDS_WORK,$(if $($(name)),$(name)=$(call absolute,$($(name)))))
 
 test: $(VENV)/dev-installed
 	CORPORA=$(call absolute,$(CORPORA)) $(bin)/pytest -q -n 2 --dist loadfile

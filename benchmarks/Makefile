@@ -24,10 +24,9 @@ bench: $(WORK)/train.h5 $(WORK)/data/test-conditions.h5 $(if $(with_kaldi),$(KAL
 	$(call borrow,grid,dev.h5)
 	$(call borrow,grid,train.h5)
 	$(PYTHON) $(here)bench.py --asrkit '$(ASRKIT)' --work $(WORK) --lexicon $(LEXICON) \
-	  $(BENCH_OPTIONS) $(if $(with_kaldi),--kaldi $(KALDI)) \
-	  $(addprefix --commands ,$(wildcard $(CORPORA)/commands))
+	  $(BENCH_OPTIONS) $(if $(with_kaldi),--kaldi $(KALDI)) --corpora $(CORPORA)
 
-# `make errors`: beside whisper-small and PocketSphinx, on SIZE recordings a row. The systems and the
+# `make errors`: beside Kaldi, whisper-small and PocketSphinx, on SIZE recordings a row. The systems and the
 # audio are the examples' own, and are made if need be. PEERS is the peers' virtual environment.
 SIZE ?= 200
 PEERS ?= $(WORK)/peers
@@ -36,12 +35,14 @@ COMMANDS_WORK ?= $(checkout)/work/commands
 english = $(wildcard $(CORPORA)/commands/english)
 example = $(MAKE) -C $(checkout)/examples/$(1) --no-print-directory WORK=$(2) $(addprefix $(2)/,$(3))
 .PHONY: errors
-errors: $(PEERS)/whisper-small/model.bin
+errors: $(PEERS)/whisper-small/model.bin $(if $(with_kaldi),$(KALDI)/bin/gmm-est)
 	$(call example,an4,$(AN4_WORK),best/system.h5 lm.arpa data/test-noises.h5 data/test-noisy-rooms.h5)
 	$(if $(english),$(call example,commands,$(COMMANDS_WORK)/english,\
 	  best/system.h5 data/test-conditions.h5) COMMANDS=$(english))
 	$(PYTHON) $(here)recognisers.py --work $(WORK) --peers $(PEERS) --size $(SIZE) \
-	  --an4 $(AN4_WORK) --lexicon $(LEXICON) $(if $(english),--commands $(COMMANDS_WORK)/english)
+	  --an4 $(AN4_WORK) --lexicon $(LEXICON) $(if $(english),--commands $(COMMANDS_WORK)/english) \
+	  $(if $(with_kaldi),--kaldi $(KALDI)) $(addprefix --noise ,$(wildcard $(CORPORA)/noise/train)) \
+	  $(addprefix --room ,$(wildcard $(CORPORA)/rooms/train))
 
 # PyTorch only converts the weights.
 $(PEERS)/whisper-small/model.bin:

@@ -1,46 +1,39 @@
 """One chain of stages in each way that it can be run."""
 
-import re
-import sys
-
 from harness import Bench, quoted
 
 from asrkit.evaluation.tables import render
 
-# The stages as commands and in Python, and their input.
-_CHAINS = [
-    (["import wav-conditions", "featurize"], "Import('wav-conditions') | Mfcc()", ""),
-    (
-        [
-            "estimate-noise data/test-conditions.h5",
-            "mask",
-            "reconstruct --prior prior.h5",
-            "featurize",
-            "decode --model am.h5",
-        ],
-        "TrackNoise() | CombinedMask() | Reconstruct('prior.h5') | Mfcc() | Decode('am.h5')",
-        "'data/test-conditions.h5', ",
-    ),
-]
+# Each stage as a command, and in Python.
+_TO_FEATURES = {
+    "import list": "Import('list')",
+    "add-noise --snr 10": "AddNoise(snr=10)",
+    "featurize": "Mfcc()",
+}
+_TO_WORDS = {
+    "import list": "Import('list')",
+    "estimate-noise": "TrackNoise()",
+    "mask": "CombinedMask()",
+    "reconstruct --prior ../prior.h5": "Reconstruct('../prior.h5')",
+    "featurize": "Mfcc()",
+    "decode --model ../am.h5": "Decode('../am.h5')",
+}
 
 
-def chain_table(bench: Bench) -> str:
-    """Seconds on AN4's 30 conditions, with start-up."""
-    bench.export("data/test-conditions.h5", "wav-conditions")
+def chain_table(bench: Bench, hours: tuple[float, ...]) -> str:
+    """Seconds with start-up. The long chain is run on the fewest hours alone."""
     rows = []
-    for stages, pipeline, source in _CHAINS:
+    for amount, stages in [(hours[0], _TO_WORDS), *((x, _TO_FEATURES) for x in hours)]:
         sources = ["", *(f"step{i}.h5" for i in range(len(stages)))]
         steps = (f"{x} {sources[i]} -o {sources[i + 1]}" for i, x in enumerate(stages))
-        chain = " | ".join(stages)
-        classes = ", ".join(re.findall(r"(\w+)\(", pipeline))
-        script = f"from asrkit import {classes}; ({pipeline})({source}output='x.h5')"
-        seconds = [
-            sum(map(bench.seconds, steps)),
-            bench.seconds(f"{chain} -o x.h5"),
-            bench.seconds(f"run {quoted(chain)} -o x.h5"),
-            bench.timed(quoted(sys.executable, "-c", script), output="x.h5").seconds,
-        ]
+        chain, pipeline = " | ".join(stages), " | ".join(f"asrkit.{x}" for x in stages.values())
+        with bench.hours(amount) as sized:
+            seconds = [
+                sum(map(sized.seconds, steps)),
+                sized.seconds(f"{chain} -o x.h5"),
+                sized.seconds(f"run {quoted(chain)} -o x.h5"),
+                sized.python(f"({pipeline})(output='x.h5')", output="x.h5").seconds,
+            ]
         names = ", ".join(stage.split()[0] for stage in stages)
-        rows.append([names, *(f"{x:.2f}" for x in seconds)])
-    bench.shell("rm step?.h5")
-    return render(["chain, s on the 30 conditions", "files", "pipe", "run", "Python"], rows)
+        rows.append([names, f"{amount:g}", *(f"{x:.1f}" for x in seconds)])
+    return render(["chain, s", "hours", "files", "pipe", "run", "Python"], rows)

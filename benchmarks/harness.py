@@ -1,13 +1,16 @@
 """Timing shell commands as whole processes."""
 
+import json
 import os
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -85,6 +88,30 @@ class Bench:
     def seconds(self, stages: str, cores: int = CORES) -> float:
         """The wall time of some stages."""
         return self.timed(self.command(stages), cores, stages.partition(" -o ")[2]).seconds
+
+    def python(self, script: str, cores: int = CORES, output: str = "") -> Cost:
+        """A program that follows `import asrkit`."""
+        return self.timed(quoted(sys.executable, "-c", f"import asrkit; {script}"), cores, output)
+
+    def repeated(self, source: str, count: int, name: str) -> "Bench":
+        """A new folder, whose data directory `list` has `source`'s recordings again and again."""
+        (folder := self.work / name / "list").mkdir(parents=True, exist_ok=True)
+        for table in ("wav.scp", "text", "utt2spk"):
+            lines = (self.work / source / table).read_text().splitlines()
+            rows = (f"{i // len(lines)}-{lines[i % len(lines)]}\n" for i in range(count))
+            (folder / table).write_text("".join(rows))
+        return Bench(self.asrkit, folder.parent)
+
+    @contextmanager
+    def hours(self, amount: float) -> Iterator["Bench"]:
+        """Such a folder for the training set, which is removed afterwards."""
+        train = json.loads(self.run("info --json train.h5"))
+        count = round(3600 * amount / train["seconds"] * train["utterances"])
+        bench = self.repeated("wav-train", count, f"{amount:g}-h")
+        try:
+            yield bench
+        finally:
+            shutil.rmtree(bench.work)
 
     def export(self, archive: str, folder: str) -> None:
         """Write an archive as a Kaldi data directory."""

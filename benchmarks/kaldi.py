@@ -13,11 +13,11 @@ from harness import CORES, Bench, Cost, quoted
 
 _PASSES, _GROWING_PASSES, _GAUSSIANS = 40, 30, 1000
 _REALIGNING = {*range(1, 11), 12, 14, 16, 18, 20, 23, 26, 29, 32, 35, 38}
-_SILENCE = 1
-_PLACES = 4  # a phone has a number for each: inside a word, first, last and alone
+SILENCE = 1
+PLACES = 4  # a phone has a number for each: inside a word, first, last and alone
 _SPEECH_ARCS = [[0, 1], [1, 2], [2, 3]]
 _SILENCE_ARCS = [[0, 1, 2, 3], [1, 2, 3, 4], [1, 2, 3, 4], [1, 2, 3, 4], [4, 5]]
-_FEATURES = "ark:feats.JOB"
+FEATURES = "ark:feats.JOB"
 
 Spelling = tuple[int, list[int]]  # a word's number, and its phones'
 
@@ -55,7 +55,7 @@ class Kaldi:
             "compute-cmvn-stats --spk2utt=ark:spk2utt scp:index ark:means",
             self._split(
                 "apply-cmvn --utt2spk=ark:utt2spk ark:means ark:raw.JOB ark:- | "
-                f"add-deltas ark:- {_FEATURES}"
+                f"add-deltas ark:- {FEATURES}"
             ),
         )
 
@@ -64,40 +64,41 @@ class Kaldi:
         vocabulary = sorted({word for text in self._texts.values() for word in text.split()})
         self._words = {word: number for number, word in enumerate(vocabulary, 1)}
         spellings, phones = self._spellings()
-        last = _SILENCE + _PLACES * phones
-        firsts = range(_SILENCE + 1, last, _PLACES)
-        self._write("sets", [_SILENCE, *(quoted(*range(x, x + _PLACES)) for x in firsts)])
-        speech = _topology(range(_SILENCE + 1, last + 1), _SPEECH_ARCS)
-        silence = _topology([_SILENCE], _SILENCE_ARCS)
+        last = SILENCE + PLACES * phones
+        firsts = range(SILENCE + 1, last, PLACES)
+        self._write("sets", [SILENCE, *(quoted(*range(x, x + PLACES)) for x in firsts)])
+        speech = _topology(range(SILENCE + 1, last + 1), _SPEECH_ARCS)
+        silence = _topology([SILENCE], _SILENCE_ARCS)
         self._write("topo", ["<Topology>", silence, speech, "</Topology>"])
-        self._write("L.txt", _loop(spellings, 0))
+        self._write("L.txt", word_loop(spellings, 0))
         self._share("said", self._numbered(self._words))
         steps = [
             "fstcompile L.txt | fstarcsort --sort_type=olabel > L.fst",
             "gmm-init-mono --shared-phones=sets --train-feats=ark:feats.0 topo 39 model tree",
             self._split("compile-train-graphs tree model L.fst ark:said.JOB ark:graphs.JOB"),
-            self._split(f"align-equal-compiled ark:graphs.JOB {_FEATURES} ark:ali.JOB"),
+            self._split(f"align-equal-compiled ark:graphs.JOB {FEATURES} ark:ali.JOB"),
         ]
         states = len(_SILENCE_ARCS) + len(_SPEECH_ARCS) * phones
         for number in range(_PASSES):
             share = min(max(number - 1, 0) / _GROWING_PASSES, 1)
             if number in _REALIGNING:
-                steps.append(self._split(_aligning("model", 6 if number == 1 else 10)))
+                steps.append(self._split(aligning("model", 6 if number == 1 else 10)))
             steps += [
-                self._split(f"gmm-acc-stats-ali model {_FEATURES} ark:ali.JOB sums.JOB"),
+                self._split(f"gmm-acc-stats-ali model {FEATURES} ark:ali.JOB sums.JOB"),
                 f"gmm-est --mix-up={states + round(share * (_GAUSSIANS - states))} --power=0.25 "
                 f"--min-gaussian-occupancy={10 if number else 3} "
                 "model 'gmm-sum-accs - sums.* |' model",
             ]
         cost = self._run(*steps)
-        self._make_graph(spellings, last)
+        self._write("LG.txt", word_loop(self._marked(), math.log(len(self._words) + 1)))
+        self._make_graph("fstcompile LG.txt", "--context-size=1 --central-position=0")
         return cost
 
     def decode(self, trained: "Kaldi") -> Cost:
         """Recognise with the model that `trained` has made."""
         files = quoted(trained._bench.work / "model", trained._bench.work / "HCLG.fst")
         decoder = f"gmm-decode-faster --beam=20 --acoustic-scale={1 / 9}"
-        return self._run(self._split(f"{decoder} {files} {_FEATURES} ark,t:heard.JOB"))
+        return self._run(self._split(f"{decoder} {files} {FEATURES} ark,t:heard.JOB"))
 
     def score(self, trained: "Kaldi") -> Cost:
         """Its output starts with %WER and the rate."""
@@ -110,7 +111,7 @@ class Kaldi:
         self._share("said", {key: text for key, text in numbered if "0" not in text.split()})
         tree, model, words = (quoted(trained._bench.work / x) for x in ("tree", "model", "L.fst"))
         graphs = f"compile-train-graphs {tree} {model} {words} ark:said.JOB ark:graphs.JOB"
-        return self._run(self._split(f"{graphs} && {_aligning(model, 10)}"))
+        return self._run(self._split(f"{graphs} && {aligning(model, 10)}"))
 
     def _spellings(self) -> tuple[list[Spelling], int]:
         """Those of the training words, and how many phones they use."""
@@ -120,24 +121,29 @@ class Kaldi:
         names = sorted({phone for _, phones in used for phone in phones})
         spellings = []
         for word, phones in used:
-            numbers = [_SILENCE + 1 + _PLACES * names.index(phone) for phone in phones]
+            numbers = [SILENCE + 1 + PLACES * names.index(phone) for phone in phones]
             numbers[0] += 1
             numbers[-1] += 2
             spellings.append((self._words[word], numbers))
         return spellings, len(names)
 
-    def _make_graph(self, spellings: list[Spelling], last_phone: int) -> None:
-        """As `utils/mkgraph.sh` does. A mark after each word tells homophones apart."""
+    def _marked(self) -> list[Spelling]:
+        """The spellings, each with a mark that tells homophones apart. One more is for back-off."""
+        spellings, phones = self._spellings()
+        backoff = SILENCE + PLACES * phones + 1
         alike: Counter[tuple[int, ...]] = Counter()
         marked = []
-        for word, phones in spellings:
-            alike[tuple(phones)] += 1
-            marked.append((word, [*phones, last_phone + alike[tuple(phones)]]))
-        self._write("marks", (last_phone + 1 + i for i in range(max(alike.values()))))
-        self._write("LG.txt", _loop(marked, math.log(len(self._words) + 1)))
+        for word, numbers in spellings:
+            alike[tuple(numbers)] += 1
+            marked.append((word, [*numbers, backoff + alike[tuple(numbers)]]))
+        self._write("marks", range(backoff, backoff + 1 + max(alike.values())))
+        return marked
+
+    def _make_graph(self, words: str, context: str) -> None:
+        """As `utils/mkgraph.sh` does. The command `words` gives the lexicon with the grammar."""
         self._run(
-            "fstcompile LG.txt | fstdeterminizestar --use-log=true | fstminimizeencoded | "
-            "fstpushspecial | fstcomposecontext --context-size=1 --central-position=0 "
+            f"{words} | fstdeterminizestar --use-log=true | fstminimizeencoded | "
+            f"fstpushspecial | fstcomposecontext {context} "
             "--read-disambig-syms=marks contexts | fstarcsort > CLG.fst",
             "make-h-transducer --disambig-syms-out=state-marks contexts tree model > H.fst",
             "fsttablecompose H.fst CLG.fst | fstdeterminizestar --use-log=true | "
@@ -170,10 +176,10 @@ class Kaldi:
         (self._bench.work / name).write_text("\n".join(map(str, lines)) + "\n")
 
 
-def _aligning(model: str, beam: int) -> str:
+def aligning(model: str, beam: int) -> str:
     return (
         f"gmm-align-compiled --beam={beam} --retry-beam=40 --acoustic-scale=0.1 "
-        f"--self-loop-scale=0.1 {model} ark:graphs.JOB {_FEATURES} ark:ali.JOB"
+        f"--self-loop-scale=0.1 {model} ark:graphs.JOB {FEATURES} ark:ali.JOB"
     )
 
 
@@ -189,9 +195,9 @@ def _topology(phones: Iterable[int], arcs: list[list[int]]) -> str:
     )
 
 
-def _loop(spellings: list[Spelling], cost: float) -> list[str]:
+def word_loop(spellings: list[Spelling], cost: float) -> list[str]:
     """A transducer from phones to any words, as text. From state 0 to 1 there may be a pause."""
-    arcs = [f"0 1 0 0 {math.log(2)}", f"0 1 {_SILENCE} 0 {math.log(2)}"]
+    arcs = [f"0 1 0 0 {math.log(2)}", f"0 1 {SILENCE} 0 {math.log(2)}"]
     for word, phones in spellings:
         source, output = 1, f"{word} {cost}"
         for left, phone in reversed(list(enumerate(reversed(phones)))):

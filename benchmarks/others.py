@@ -1,9 +1,8 @@
 """What the table of stages lacks: the commands for video, and speeds on one core."""
 
 import json
-from pathlib import Path
 
-from harness import Bench, quoted
+from harness import Bench
 
 from asrkit.evaluation.tables import render
 
@@ -16,6 +15,7 @@ _VIDEO_STAGES = [
     "add-noise dev.h5 --snr 10,0,-10 | featurize -o noisy.h5",
     f"train-fusion noisy.h5 {_MODELS} -o policy.h5",
     f"fuse noisy.h5 {_MODELS} --policy policy.h5 -o x.h5",
+    "spoil-video dev.h5 --spoiling sway | featurize --kind lips -o x.h5",
     "bundle --model am.h5 -o x.h5",
     "synth -o x.h5",
     "rules",
@@ -36,8 +36,8 @@ def video_table(bench: Bench) -> str:
     return render(["stage, on GRID's development set", "s", "2 cores against 1"], rows)
 
 
-def one_core_table(bench: Bench, best: Path | None) -> str:
-    """Speeds from AN4's 30 conditions or training set, and GRID's. `best` holds that system."""
+def one_core_table(bench: Bench) -> str:
+    """Speeds from AN4's 30 conditions and GRID's training set."""
 
     def pace(source: str, stages: str) -> float:
         """Times real time."""
@@ -47,34 +47,7 @@ def one_core_table(bench: Bench, best: Path | None) -> str:
     rows = []
     for name, stages in _CHAINS.items():
         rows.append([name, f"{pace('data/test-conditions.h5', stages):,.0f} times real time"])
-    if best:
-        system = quoted(best / "best/system.h5")
-        for name, stage in {
-            "featurize --kind encoder": "featurize IN --kind encoder",
-            "best, from sound to words": f"decode IN --system {system}",
-            "align with best": f"align IN --system {system} --skip-bad",
-        }.items():
-            rows.append([name, f"{pace('train.h5', stage):,.0f} times real time"])
-        bench.export("test.h5", "wav-test")
-        files = sorted((bench.work / "wav-test/wav").iterdir())
-        command = f"transcribe --system {system}"
-        one, every = (bench.seconds(f"{command} {quoted(*x)}", 1) for x in (files[:1], files))
-        further = 1000 * (every - one) / (len(files) - 1)
-        rows.append(["transcribe with best", f"{one:.1f} s, and {further:.0f} ms a further file"])
     if (bench.work / (clips := "grid/train.h5")).exists():
         frames = _GRID_FRAME_RATE * pace(clips, "featurize IN --kind lips")
         rows.append(["featurize --kind lips", f"{frames:,.0f} frames a second"])
     return render(["on one core", "speed"], rows, text_columns=2)
-
-
-def training_table(bench: Bench, lexicon: Path, commands: Path | None) -> str:
-    """`train` on two cores, with no recordings of noise or rooms. The encoder is fetched first."""
-    bench.run("subset train.h5 --first 1 | featurize --kind encoder -o x.h5")
-    sources = {"AN4": f"train.h5 --lexicon {quoted(lexicon)}"}
-    for folder in sorted(commands.glob("*/train")) if commands else ():
-        sources[f"commands, {folder.parent.name}"] = f"{quoted(folder)} --folders words"
-    rows = []
-    for name, source in sources.items():
-        cost = bench.cost(f"train {source} -o x.h5")
-        rows.append([name, f"{cost.seconds:.0f}", f"{cost.megabytes:.0f}"])
-    return render(["train", "s", "MB"], rows)

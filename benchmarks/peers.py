@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -23,10 +24,10 @@ class _Row(NamedTuple):
     theirs: float
 
 
-def peer_table(bench: Bench, lexicon: Path, kaldi: Kaldi | None, prefix: Path | None) -> str:
-    """Each job's seconds for both sides. `kaldi` holds the training set."""
+def peer_table(bench: Bench, lexicon: Path, hours: tuple[float, ...], prefix: Path | None) -> str:
+    """Each job's seconds for both sides. Kaldi is installed at `prefix`."""
     bench.run("subset test.h5 --first 1 -o one.h5")
-    found = [*_beside_kaldi(bench, lexicon, kaldi, prefix)] if kaldi and prefix else []
+    found = [*_beside_kaldi(bench, lexicon, hours, prefix)] if prefix else []
     rows = [
         [job, peer, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}"]
         for job, peer, ours, theirs in (*found, *_beside_python(bench))
@@ -45,15 +46,18 @@ def _race(bench: Bench, stages: str, peer: Callable[[], Cost]) -> tuple[float, f
     return ours, theirs
 
 
-def _beside_kaldi(bench: Bench, lexicon: Path, trained: Kaldi, prefix: Path) -> Iterator[_Row]:
+def _beside_kaldi(
+    bench: Bench, lexicon: Path, hours: tuple[float, ...], prefix: Path
+) -> Iterator[_Row]:
     bench.run("merge train.h5 data/test-conditions.h5 -o both.h5")
     bench.run("featurize data/test-conditions.h5 -o conditions.mfcc.h5")
     bench.export("both.h5", "wav-both")
     bench.export("data/test-conditions.h5", "wav-conditions")
-    both, conditions = (
+    trained, both, conditions = (
         Kaldi(prefix, lexicon, bench.work / f"wav-{name}", bench.work / f"kaldi-{name}")
-        for name in ("both", "conditions")
+        for name in ("train", "both", "conditions")
     )
+    trained.features()
     conditions.features()
 
     ours, theirs = _race(bench, "featurize both.h5 -o x.h5", both.features)
@@ -70,6 +74,13 @@ def _beside_kaldi(bench: Bench, lexicon: Path, trained: Kaldi, prefix: Path) -> 
     aligning = "align train.mfcc.h5 --model am.h5 -o x.h5"
     times = _race(bench, aligning, lambda: trained.align(trained))
     yield _Row("align, AN4's training set", "gmm-align-compiled", *times)
+    for amount in hours:
+        with bench.hours(amount) as large:
+            large.run("run 'import list | featurize' -o mfcc.h5")
+            (kaldi := Kaldi(prefix, lexicon, large.work / "list", large.work / "kaldi")).features()
+            aligning = "align mfcc.h5 --model ../am.h5 -o x.h5"
+            times = _race(large, aligning, partial(kaldi.align, trained))
+            yield _Row(f"align, {amount:g} hours", "the same", *times)
 
 
 def _beside_python(bench: Bench) -> Iterator[_Row]:

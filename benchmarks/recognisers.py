@@ -1,4 +1,4 @@
-"""Word errors and speed of asrkit, whisper-small and PocketSphinx on the same sample of audio.
+"""Word errors and speed of asrkit, Kaldi, whisper-small and PocketSphinx on the same audio.
 
 Run it through `make bench-errors`, which prepares the systems and the peers.
 """
@@ -7,6 +7,7 @@ import json
 import os
 import random
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from typing import Any, NamedTuple
 import click
 import soundfile
 from harness import CORES
+from kaldi_triphones import LM_WEIGHTS, KaldiTriphones, data_directory
 from rapidfuzz import fuzz
 from recognise import RATE, RECOGNISERS, Job
 
@@ -27,6 +29,8 @@ from asrkit.language.numerals import readings
 
 _PATH = click.Path(resolve_path=True, path_type=Path)
 _PROMPT_EXAMPLES = 12
+# Noisy copies of each recording, tied states and Gaussians.
+_KALDI_FOR_COMMANDS, _KALDI_FOR_SENTENCES = (8, 150, 1500), (3, 500, 6000)
 # What a recogniser of open English writes for the sound of a task's word.
 _HOMOPHONES = {
     "two": "to too",
@@ -63,6 +67,7 @@ def task_of(work: Path, lexicon: Path | None, seed: int) -> Job:
     examples = random.Random(seed).sample(texts, min(len(texts), _PROMPT_EXAMPLES))
     shown = (re.sub(r"\b\w\b", lambda letter: letter[0].upper(), text) for text in examples)
     return {
+        "train": str(work / "train.h5"),
         "system": str(work / "best/system.h5"),
         "commands": [] if lexicon else texts,
         "lexicon": str(lexicon or ""),
@@ -145,15 +150,50 @@ def _runner(peers: Path) -> Callable[[tuple[str, Sample]], Any]:
     return run
 
 
-def _cell(name: str, sample: Sample, result: Any) -> str:
+def _errors(name: str, sample: Sample, texts: list[str]) -> int:
     errors = 0
-    for reference, text in zip(sample.references, result["texts"], strict=True):
+    for reference, text in zip(sample.references, texts, strict=True):
         said: Choices = [[tuple(text.lower().split())]]
         if name == "whisper-small":
             said = in_task_words(text, sample.job)
         errors += fewest_errors(reference, said)
-    rate = 100 * errors / sum(map(len, sample.references))
+    return errors
+
+
+def _cell(name: str, sample: Sample, result: Any) -> str:
+    rate = 100 * _errors(name, sample, result["texts"]) / sum(map(len, sample.references))
     return f"{rate:.1f} / {sample.seconds / result['seconds']:.1f}"
+
+
+def _kaldi_cells(
+    prefix: Path, samples: list[Sample], dictionary: Path, varying: dict[str, Any], work: Path
+) -> Iterator[str]:
+    """It is trained on each task, in noise and rooms. Each row has the LM weight that suits it."""
+    trained: dict[str, KaldiTriphones] = {}
+    for number, sample in enumerate(samples):
+        job, source = sample.job, sample.job["train"]
+        lexicon = Path(job["lexicon"] or dictionary)
+        if source not in trained:
+            copies, *size = _KALDI_FOR_COMMANDS if job["commands"] else _KALDI_FOR_SENTENCES
+            shutil.rmtree(folder := work / f"kaldi-task-{len(trained)}", ignore_errors=True)
+            folder.mkdir()
+            files: list[Path] = []
+            texts = []
+            for utterance in asrkit.Augment(copies=1 + copies, **varying)(source):
+                files.append(folder / f"{len(files)}.wav")
+                soundfile.write(files[-1], utterance.streams["audio"], RATE, "PCM_16")
+                texts.append(utterance.text)
+            data = data_directory(folder, files, texts)
+            trained[source] = KaldiTriphones(prefix, lexicon, data, folder / "model")
+            trained[source].train_triphones(
+                size[0], size[1], None if job["commands"] else job["lm"]
+            )
+        folder = work / f"kaldi-sample-{number}"
+        data = data_directory(folder, job["files"], ["-"] * len(job["files"]))
+        kaldi = KaldiTriphones(prefix, lexicon, data, folder / "heard")
+        results = (kaldi.recognise(trained[source], weight) for weight in LM_WEIGHTS)
+        texts, cost = min(results, key=lambda result: _errors("Kaldi", sample, result[0]))
+        yield _cell("Kaldi", sample, {"texts": texts, "seconds": cost.processor_seconds})
 
 
 @click.command(help=__doc__)
@@ -162,6 +202,9 @@ def _cell(name: str, sample: Sample, result: Any) -> str:
 @click.option("--an4", type=_PATH, help="The WORK of the AN4 recipe.")
 @click.option("--lexicon", type=_PATH, help="AN4's.")
 @click.option("--commands", type=_PATH, help="The WORK of the English commands.")
+@click.option("--kaldi", "prefix", type=_PATH, help="Where it is installed.")
+@click.option("--noise", multiple=True, help="For Kaldi's training, as asrkit's had.")
+@click.option("--room", multiple=True, help="Likewise.")
 @click.option("--size", default=200, type=click.IntRange(1), help="Recordings in each row.")
 @click.option("--seed", default=0)
 def main(
@@ -170,6 +213,9 @@ def main(
     an4: Path | None,
     lexicon: Path | None,
     commands: Path | None,
+    prefix: Path | None,
+    noise: tuple[str, ...],
+    room: tuple[str, ...],
     size: int,
     seed: int,
 ) -> None:
@@ -198,12 +244,23 @@ def main(
     with ThreadPoolExecutor(CORES) as pool:
         results = zip(jobs, pool.map(_runner(peers), jobs), strict=True)
         cells = {(name, x.name): _cell(name, x, result) for (name, x), result in results}
+    header = ["audio", "words", *RECOGNISERS]
     table = [
         [x.name, str(sum(map(len, x.references))), *(cells[name, x.name] for name in RECOGNISERS)]
         for x in samples
     ]
+    if prefix:
+        header.append("Kaldi")
+        dictionary, varying = (
+            next(peers.rglob("cmudict-en-us.dict")),
+            {"noise": noise, "room": room},
+        )
+        for row, cell in zip(
+            table, _kaldi_cells(prefix, samples, dictionary, varying, work), strict=True
+        ):
+            row.append(cell)
     click.echo("Word errors in % / times real time on one core, without loading.")
-    click.echo(render(["audio", "words", *RECOGNISERS], table))
+    click.echo(render(header, table))
 
 
 if __name__ == "__main__":

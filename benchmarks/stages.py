@@ -1,15 +1,13 @@
 """Every subcommand, from one utterance to many hours."""
 
 import json
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import click
-from harness import Bench, Cost, quoted
-from kaldi import Kaldi
+from harness import Bench, quoted
 
 from asrkit.evaluation.tables import render
 
@@ -40,7 +38,6 @@ _STAGES = [
     ("hyp.h5", "export --format ctm", "x.txt"),
     ("hyp.h5", "info", ""),
 ]
-_KALDI_HOURS = 3  # on more, its training and decoding alone would take half an hour
 
 
 class Stage:
@@ -63,12 +60,7 @@ class Size(NamedTuple):
 
 
 def stage_table(
-    bench: Bench,
-    lexicon: Path,
-    hours: tuple[float, ...],
-    only: tuple[str, ...],
-    trained: Kaldi | None,
-    prefix: Path | None,
+    bench: Bench, lexicon: Path, hours: tuple[float, ...], only: tuple[str, ...]
 ) -> str:
     """Seconds at each size, by file and by pipe, and peak memory."""
     rows = []
@@ -76,8 +68,6 @@ def stage_table(
         for stage, wanted in _stages(lexicon, only):
             rows.append(_row(sizes, stage, wanted))
             click.echo("  ".join(rows[-1]), err=True)  # the whole takes long
-        if trained and prefix and not only:
-            rows += _kaldi_rows(sizes, trained, lambda size: _kaldi_at(size, prefix, lexicon))
     header = ["stage", *(size.name for size in sizes), "read and write", "MB"]
     key = "Seconds by file / by pipe, and peak memory at each number of hours."
     return f"{key}\n{render(header, rows)}"
@@ -113,29 +103,13 @@ def _stages(lexicon: Path, only: tuple[str, ...]) -> Iterator[tuple[Stage, bool]
 def _sizes(bench: Bench, hours: tuple[float, ...]) -> Iterator[list[Size]]:
     bench.run("bundle --model am.h5 -o system.h5")
     bench.export("test.h5", "wav-test")
-    train, test = (json.loads(bench.run(f"info --json {name}.h5")) for name in ("train", "test"))
-    sizes = [
-        _listed(bench, "1 utterance", 0, "wav-train", 1),
-        _listed(bench, "test set", 0, "wav-test", test["utterances"]),
-    ]
-    for amount in hours:
-        count = round(3600 * amount / train["seconds"] * train["utterances"])
-        sizes.append(_listed(bench, f"{amount:g} h", amount, "wav-train", count))
-    try:
-        yield sizes
-    finally:
-        for size in sizes:
-            shutil.rmtree(size.bench.work)
-
-
-def _listed(bench: Bench, name: str, hours: float, source: str, count: int) -> Size:
-    """Lists the recordings of a data directory, again and again."""
-    (folder := bench.work / name.replace(" ", "-") / "list").mkdir(parents=True, exist_ok=True)
-    for table in ("wav.scp", "text", "utt2spk"):
-        lines = (bench.work / source / table).read_text().splitlines()
-        rows = (f"{i // len(lines)}-{lines[i % len(lines)]}\n" for i in range(count))
-        (folder / table).write_text("".join(rows))
-    return Size(name, hours, Bench(bench.asrkit, folder.parent))
+    count = json.loads(bench.run("info --json test.h5"))["utterances"]
+    with ExitStack() as folders:
+        yield [
+            Size("1 utterance", 0, bench.repeated("wav-train", 1, "one")),
+            Size("test set", 0, bench.repeated("wav-test", count, "test-set")),
+            *(Size(f"{x:g} h", x, folders.enter_context(bench.hours(x))) for x in hours),
+        ]
 
 
 def _row(sizes: list[Size], stage: Stage, wanted: bool) -> list[str]:
@@ -146,33 +120,10 @@ def _row(sizes: list[Size], stage: Stage, wanted: bool) -> list[str]:
         by_pipe = f"{size.bench.timed(piped).seconds:.2f}" if wanted else "-"
         cost = size.bench.timed(size.bench.command(stage.by_file), output=output)
         cells.append(f"{cost.seconds:.2f} / {by_pipe}")
-        megabytes += [f"{cost.megabytes:.0f}"] * bool(size.hours)
+        if size.hours:
+            megabytes.append(f"{cost.megabytes:.0f}")
     reading = f"cat {source}" if source else "cut -d ' ' -f 2 list/wav.scp | xargs cat"
     writing = f"dd if={output} of=copy bs=1M status=none" if output else "true"
     floor = sizes[-1].bench.shell(f"{reading} > /dev/null && {writing}").seconds
     sizes[-1].bench.shell("rm -f copy x.*")
     return [stage.title, *cells, f"{floor:.2f}", " / ".join(megabytes)]
-
-
-def _kaldi_at(size: Size, prefix: Path, lexicon: Path) -> Kaldi:
-    return Kaldi(prefix, lexicon, size.bench.work / "list", size.bench.work / "kaldi")
-
-
-def _kaldi_rows(
-    sizes: list[Size], trained: Kaldi, make: Callable[[Size], Kaldi]
-) -> Iterator[list[str]]:
-    steps: dict[str, Callable[[Kaldi], Cost]] = {
-        "import, featurize": Kaldi.features,
-        "train-hmm": Kaldi.train,
-        "decode": lambda kaldi: kaldi.decode(trained),
-        "align": lambda kaldi: kaldi.align(trained),
-        "score": lambda kaldi: kaldi.score(trained),
-    }
-    kaldis = list(map(make, sizes))
-    for name, step in steps.items():
-        most = _KALDI_HOURS if name in ("train-hmm", "decode", "score") else float("inf")
-        cells = [
-            f"{step(kaldi).seconds:.2f}" if size.hours <= most else "-"
-            for size, kaldi in zip(sizes, kaldis, strict=True)
-        ]
-        yield [f"Kaldi for {name}", *cells, "-", "-"]
