@@ -13,7 +13,9 @@ offline_only := $(foreach name,BEST_TRAIN_OPTIONS BEST_FEATURE_OPTIONS BEST_FUSI
   AUGMENT_OPTIONS TRAIN_MASK_OPTIONS SPECTRUM_OPTIONS FEATURE_OPTIONS LM_OPTIONS DECODE_OPTIONS \
   REJECT,$(if $($(name)),$(name)))
 BEST_TRAIN_OPTIONS ?= $(if $(LEXICON),--units triphone) --lda 40 --sat --gaussians 8 --network
-BEST_FUSION_OPTIONS ?= --caution 0.05
+BEST_FUSION_OPTIONS ?= --caution 0
+ENCODER_AUGMENT_OPTIONS ?= --snr -15:15 --speed 0
+SPOIL_OPTIONS ?= --draw 2
 
 # make 3.81 has no .SHELLFLAGS.
 SHELL := /usr/bin/env bash -o pipefail
@@ -166,14 +168,14 @@ $(call learn,multi.features.h5,\
 $(call model,best-am,$(BEST_TRAIN_OPTIONS) $(skip_bad),$(WORK)/multi.features.h5)
 $(call made,$(WORK)/best-tuned.h5,$(WORK)/data/dev-conditions.h5,\
   $(front_of_best-am) | tune --model $(WORK)/best-am.h5 $(language_or_trigram) --reject $(REJECT))
-$(foreach name,offline $(if $(WITH_LIPS),best-audio),\
-  $(call chain_system,$(name),$(front_of_best-am) | decode $(best_decoding)))
+$(call chain_system,offline,$(front_of_best-am) | decode $(best_decoding))
 
 # The lips. They learn from a model with default features: what makes one robust blurs its times.
 lips = featurize --kind lips $(LIP_OPTIONS)
 watching = decode --model $(WORK)/vm.h5 $(language)
 $(call learn,train.lips.h5,$(lips) --skip-bad $(LIP_COPIES:%=--copies %))
 $(call made,$(WORK)/lips/%.h5,$(WORK)/data/%.h5,$(lips) --skip-bad)
+$(call made,$(WORK)/data/dev-spoiled.h5,$(WORK)/dev.h5,spoil-video $(SPOIL_OPTIONS))
 $(call learn,train.plain.h5,$(logmel) | featurize)
 $(call model,aligner,$(skip_bad),$(WORK)/train.plain.h5)
 $(call made,$(WORK)/train.aligned.h5,$(WORK)/train.plain.h5,align --model $(WORK)/aligner.h5 $(skip_bad))
@@ -185,19 +187,34 @@ $(call system,audio,$(AUDIO_STAGES),$(decoding))
 # $(eval $(call fusion,NAME,FUSE OPTIONS,MODEL)) defines a system that fuses the two streams, and
 # $(eval $(call adaptive,NAME,TRAIN-FUSION OPTIONS,MODEL)) one whose weight is learned. The audio's
 # MODEL is by default am. Lips are slow to compute, so all systems share an archive of them.
+# So is an encoder, whose systems start from $(WORK)/encoded and need no front end.
 front_of_am = $(call front_end,$(AUDIO_STAGES))
-two_streams = $(front_of_$(or $(2),am)) | $(1) --model $(WORK)/$(or $(2),am).h5 \
-  --video-model $(WORK)/vm.h5 $(language)
-fusion = $(call bundle,$(1),$(call two_streams,fuse,$(3)) $(2) $(FUSE_OPTIONS))$(call \
-  decodes,$(1),$(call two_streams,fuse,$(3)) $(2) $(FUSE_OPTIONS) --video $(WORK)/lips/%.h5)
+encoded = $(filter encoder-am,$(1))
+source_of = $(WORK)/$(if $(encoded),encoded,data)/$(2).h5
+front_for = $(if $(encoded),,$(front_of_$(or $(1),am)) |)
+two_streams = $(1) --model $(WORK)/$(or $(2),am).h5 --video-model $(WORK)/vm.h5 $(language)
+fusing = $(call two_streams,fuse,$(2)) $(1) $(FUSE_OPTIONS)
+fusion = $(call bundle,$(1),$(front_of_$(or $(3),am)) | $(call fusing,$(2),$(3)))$(call \
+  made,$(WORK)/$(1)/%.hyp.h5,$(call source_of,$(3),%),\
+  $(call front_for,$(3)) $(call fusing,$(2),$(3)) --video $(WORK)/lips/%.h5)
 adaptive = $(call fusion,$(1),--policy $(WORK)/$(1)/policy.h5,$(3))$(call \
-  made,$(WORK)/$(1)/policy.h5,$(WORK)/data/dev-conditions.h5,\
-  $(call two_streams,train-fusion,$(3)) $(2) --video $(WORK)/lips/dev-conditions.h5)
+  made,$(WORK)/$(1)/policy.h5,$(call source_of,$(3),dev-conditions),\
+  $(call front_for,$(3)) $(call two_streams,train-fusion,$(3)) $(2) \
+  --video $(WORK)/lips/dev-conditions.h5 --spoiled-video $(WORK)/lips/dev-spoiled.h5)
 $(call fusion,fixed,--weight 0.5)
 $(call adaptive,adaptive,$(TRAIN_FUSION_OPTIONS))
 
 ifneq ($(WITH_LIPS),)
-$(call adaptive,best,$(BEST_FUSION_OPTIONS),best-am)
+# The lips make far louder noise bearable than `train` prepares for, so the copies are made here.
+front_of_encoder-am = featurize --kind encoder $(ENCODER_OPTIONS)
+listening = decode --model $(WORK)/encoder-am.h5 $(language) $(DECODE_OPTIONS)
+$(call learn,encoder-am.h5,augment $(TRAIN_NOISES:%=--noise %) $(TRAIN_ROOMS:%=--room %) \
+  $(ENCODER_AUGMENT_OPTIONS) $(skip_bad) | $(front_of_encoder-am) | \
+  train-hmm $(LEXICON:%=--lexicon %) $(skip_bad))
+$(call made,$(WORK)/encoded/%.h5,$(WORK)/data/%.h5,$(front_of_encoder-am))
+$(call made,$(WORK)/best-audio/%.hyp.h5,$(WORK)/encoded/%.h5,$(listening))
+$(call bundle,best-audio,$(front_of_encoder-am) | $(listening))
+$(call adaptive,best,$(BEST_FUSION_OPTIONS),encoder-am)
 else
 bundled += best
 $(call learn,best/system.h5,train $(LEXICON:%=--lexicon %) $(language) $(TRAIN_NOISES:%=--noise %) \
@@ -219,7 +236,7 @@ scoring := $(SYSTEMS:%=$(WORK)/%/test-conditions.hyp.h5) $(call settings,systems
 $(WORK)/results.txt $(WORK)/results.json: $(scoring)
 	$(call score,$(SCORE_OPTIONS) $(if $(filter %.json,$@),--json))
 
-denoiser = $(if $(filter learned offline best-audio $(if $(WITH_LIPS),best),$(SYSTEMS)),$(WORK)/mask.h5)
+denoiser = $(if $(filter learned offline,$(SYSTEMS)),$(WORK)/mask.h5)
 denoiser += $(if $(filter paper,$(SYSTEMS)),$(WORK)/prior.h5)
 denoiser += $(if $(filter vts,$(SYSTEMS)),$(WORK)/mixture-prior.h5)
 reporting = $(SCORE_OPTIONS) $(denoiser:%=--part %)

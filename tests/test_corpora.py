@@ -138,9 +138,16 @@ def test_how_it_was_recorded_hardly_matters(make, edit):
 def test_grid(make):
     work = make("grid", "all stress best")
     for name in ("results", "stress"):
-        audio, video, fixed, adaptive = results(work / f"{name}.json").values()
-        for rows in zip(*(x["conditions"] for x in (audio, video, adaptive)), strict=True):
+        found = results(work / f"{name}.json")
+        for rows in zip(
+            *(found[x]["conditions"] for x in ("audio", "video", "adaptive")), strict=True
+        ):
             assert rows[2]["wer"] <= min(rows[0]["wer"], rows[1]["wer"]) + 1
+    for path in (work / "spoiled.json", *work.glob("talkers-*.json")):
+        found = results(path)
+        for pair in (("audio", "adaptive"), ("best-audio", "best")):
+            for alone, fused in zip(*(found[x]["conditions"] for x in pair), strict=True):
+                assert fused["wer"] <= alone["wer"] + 2
     audio, video, fixed, adaptive = results(work / "results.json").values()
     assert clean(audio) <= 2 and clean(video) <= 11
     assert adaptive["noisy"]["accuracy"] >= max(93, fixed["noisy"]["accuracy"] + 1.5)
@@ -176,14 +183,14 @@ def test_grid_with_the_video_blacked_out(make):
 def test_grids_automaton_equals_grid_search_for_any_seed(make, monkeypatch):
     work, gaps = make("grid"), []
 
-    def compare(method, cues, errors, **settings):
+    def compare(method, trials, **settings):
         def accuracy(method, seed):
-            policy = train_policy(method, cues, errors, **settings | {"seed": seed})
-            chosen = [round(10 * policy.weight(Cues(*row))) for row in cues]
-            return 100 - 100 * errors[range(len(errors)), chosen].mean() / 6
+            policy = train_policy(method, trials, **settings | {"seed": seed})
+            chosen = [round(10 * policy.choose(Cues(*row)).video_weight) for row in trials.cues]
+            return 100 - 100 * trials.errors[range(len(chosen)), chosen].mean() / 6
 
         gaps.extend(accuracy("grid", 0) - accuracy(method, seed) for seed in range(20))
-        return train_policy(method, cues, errors, **settings)
+        return train_policy(method, trials, **settings)
 
     monkeypatch.setattr("asrkit.training.train_fusion.train_policy", compare)
     models = "--model", work / "am.h5", "--video-model", work / "vm.h5"

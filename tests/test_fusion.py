@@ -11,14 +11,18 @@ from hypothesis import strategies as st
 from test_search import random_hmm
 from videos import write_clip
 
+import asrkit
+from asrkit.acoustic.scores import ModelScores
 from asrkit.acoustic.transforms import Scatter, delta_transform, estimate_lda
 from asrkit.archive.models import load_model
+from asrkit.archive.trained import load_trained
 from asrkit.estimation.convert import from_hmmlearn
 from asrkit.frontend.cepstrum import with_deltas
-from asrkit.fusion.automaton import automaton, grid_search
-from asrkit.fusion.policy import SNR_ESTIMATORS
+from asrkit.fusion.automaton import WEIGHTS, automaton, grid_search
+from asrkit.fusion.policy import SNR_ESTIMATORS, Cues, Distrust, Trials, train_policy
 from asrkit.language.word_graph import bigram
 from asrkit.search.recognition import Aligner, Decoder
+from asrkit.visual.lips import Lips
 
 
 def test_lips_are_learned_from_the_audios_times(av, system):
@@ -55,11 +59,15 @@ def test_n_best_lists_equal_the_enumeration_of_all_sentences(seed):
         words = tuple("ab"[i] for i in sentence)
         grammar = sum(np.log(table[pair]) for pair in itertools.pairwise([2, *sentence, 2]))
         expected[words] = aligner.align(x, list(words)).score + grammar - len(words)
-    trellis = Decoder(model, bigram(["a", "b"], table), penalty=1).trellis(x)
+    decoder = Decoder(model, bigram(["a", "b"], table), penalty=1)
+    trellis = decoder.trellis(x)
     found = trellis.best(99)
     assert found == pytest.approx(expected)
     assert list(found.values()) == pytest.approx(sorted(expected.values(), reverse=True))
     assert trellis.score(("a",) * 5) == -np.inf
+    scores = ModelScores.of(model, x)
+    alone = {words: decoder.graph_search.path_of(scores, words).score for words in expected}
+    assert alone == pytest.approx(expected)
 
 
 def test_decode_lists_the_n_best(system):
@@ -116,6 +124,112 @@ def test_a_policy_belongs_to_its_models(av, system):
     assert "other models" in refused(*av.fuse, "--policy", av.policy, "--model", system.word_model)
     assert "not both" in refused(*av.fuse, "--policy", av.policy, "--weight 1")
     assert "none of the utterances" in refused(*av.fuse, "--video", av.dev_lips)
+
+
+def with_other_lips(lips, change):
+    """Write other.h5, with each clip's lip features changed."""
+    utterances = list(load(lips).values())
+    for utterance in utterances:
+        utterance.streams["features"] = change(utterance.streams["features"])
+    asrkit.write_archive("other.h5", utterances, like=asrkit.open_archive(lips))
+    return "--video other.h5"
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_lips_that_the_model_does_not_know_leave_the_words_to_the_audio(av, system, is_released):
+    trained = load_trained(av.policy, "fusion")
+    if is_released:  # such a policy has not stored how well the lips usually fit
+        for name in ("video_likeness", "doubtful_weights", "word_calibration"):
+            del trained.content.policy.arrays[name]
+    trained.save("policy.h5")
+    run(*av.fuse, "--policy policy.h5 -o own.h5")
+    own = [u.measures["distrust"] for u in load("own.h5").values()]
+    assert own.count(Distrust.STRANGE_LIPS) < 0.1 * len(own) and Distrust.NOISY_SOUND in own
+    order = np.random.default_rng(0).permutation(150)
+    strange = with_other_lips(av.test_lips, lambda features: features[:, order])
+    log = run(*av.fuse, strange, "--policy policy.h5 -o hyp.h5").stderr
+    assert Distrust.STRANGE_LIPS.reason in log
+    assert {u.measures["distrust"] for u in load("hyp.h5").values()} == {Distrust.STRANGE_LIPS}
+    heard = pipe(("decode --model", system.model, av.test), "export").stdout
+    assert run("export hyp.h5").stdout == heard != pipe((*av.fuse, strange), "export").stdout
+
+
+def test_the_weights_for_doubtful_lips_are_learned_from_spoiled_video():
+    rng = np.random.default_rng(0)
+    spoiled = np.arange(600) % 2 == 1
+    cues = rng.normal(1, 0.01, (600, len(Cues._fields)))
+    cues[spoiled, -1] -= 0.11
+    errors = abs(WEIGHTS - np.where(spoiled, 0.2, 0.8)[:, None])
+
+    def weights(rows):
+        trials = Trials(cues[rows], errors[rows], spoiled[rows])
+        policy = train_policy("automaton", trials, levels=3, caution=0, seed=0)
+        return [policy.choose(Cues(*[1] * 6, x)).video_weight for x in (1, 0.89, 0.84, 0.7)]
+
+    assert weights(slice(None)) == pytest.approx([0.8, 0.2, 0.2, 0])
+    assert weights(~spoiled) == pytest.approx([0.8, 2 / 3, 0.375, 0])
+
+
+def test_spoiled_video_is_matched_to_its_own_audio(av, system):
+    pipe("synth --voices 3 --utterances 1 --seed 2", "spoil-video --spoiling blur -o blurred.h5")
+    run("featurize blurred.h5 --kind lips -o spoiled.h5")
+    run(*av.train_fusion, "--spoiled-video spoiled.h5 -o policy.h5")
+    learned, plain = (
+        load_trained(x, "fusion").content.policy.arrays for x in ("policy.h5", av.policy)
+    )
+    assert (learned["video_likeness"] == plain["video_likeness"]).all()
+    assert (learned["word_calibration"] != plain["word_calibration"]).any()
+    assert "no spoiled video" in refused(*av.train_fusion, "--spoiled-video", av.dev_lips)
+    assert "another spoiling" in refused("fuse", av.dev, "--video spoiled.h5", *av.models)
+
+
+def test_fused_confidences_are_probabilities(av):
+    run(*av.fuse, "--policy", av.policy, "-o hyp.h5")
+    found = load("hyp.h5").values()
+    right = [" ".join(u.streams["words"]["label"]) == u.text for u in found]
+    sure = [u.measures["confidence"] for u in found]
+    assert np.mean(sure) == pytest.approx(np.mean(right), abs=0.12) and max(sure) < 1
+
+
+def test_fusion_adapts_and_prunes_as_decode_does(av, system, monkeypatch):
+    run("train-lm -o lm.arpa", system.train)
+    run("subset --snr 10 --first 6 -o some.h5", av.test)
+    fuse = "fuse some.h5 --lm lm.arpa --video", av.test_lips, *av.models
+
+    def tops(*command):
+        run(*command, "-o hyp.h5")
+        return dict(u.streams["nbest"][0].tolist() for u in load("hyp.h5").values())
+
+    adapted = tops("decode some.h5 --lm lm.arpa --adapt 1 --model", system.model)
+    assert tops(*fuse, "--adapt 1 --weight 1e-9") == pytest.approx(adapted)
+    assert tops(*fuse, "--weight 1e-9") != pytest.approx(adapted)
+    whole = tops(*fuse)
+    monkeypatch.setattr("asrkit.search.recognition.PRUNED_NODES", 0)
+    assert tops(*fuse, "--beam 1e5") == pytest.approx(whole)
+
+
+@pytest.mark.parametrize("sound", [np.zeros(24000), hiss(24000), None])
+def test_a_mouth_that_says_nothing_gives_no_words_without_speech(av, system, sound):
+    resting = load(system.test)["synth1-v00-001"].streams["video"][:1].repeat(38, axis=0)
+    grain = np.random.default_rng(0).normal(0, 3, resting.shape)
+    write_clip("a.mkv", np.clip(resting + grain, 0, 255).astype("u1"), sound)
+    for weighing in (["--weight 0.9"], ["--policy", av.policy]):
+        run("bundle -o system.h5", *av.models, *weighing)
+        assert run("transcribe --system system.h5 a.mkv").stdout == "a\n"
+
+
+def test_noisy_copies_share_one_tracking_of_their_video(av, system, monkeypatch):
+    original = load(system.test)["synth1-v00-001"].streams
+    write_clip("a.mkv", original["video"], original["audio"])
+    pipe("import a.mkv", "add-noise --snr 9,0,-9 -o noisy.h5")
+    run("export noisy.h5 --format kaldi -o data")
+    run("bundle -o system.h5", *av.models)
+    tracked, track = [], Lips.of_copies
+    monkeypatch.setattr(Lips, "of_copies", lambda *x: tracked.append(len(x[-1])) or track(*x))
+    fused = pipe("decode noisy.h5 --system system.h5 --jobs 1", "export").stdout
+    said = run("transcribe --jobs 1 --system system.h5 data").stdout
+    assert sorted(said.splitlines()) == sorted(fused.splitlines())
+    assert tracked == [3, 3]
 
 
 def test_what_is_left_of_a_broken_clip_decides(av, system):

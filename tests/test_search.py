@@ -19,7 +19,7 @@ from asrkit.acoustic.transforms import Transform
 from asrkit.archive.models import load_model, save_model
 from asrkit.errors import AsrkitError
 from asrkit.estimation.convert import from_hmmlearn, to_hmmlearn
-from asrkit.language.arpa import ngram_network
+from asrkit.language.arpa import ngram_graph
 from asrkit.language.lexicon import Lexicon
 from asrkit.language.ngrams import estimate_ngrams
 from asrkit.language.word_graph import bigram
@@ -214,7 +214,7 @@ def test_the_beam_finds_the_exact_path_among_words_that_begin_alike(
     model = replace(model, lexicon=Lexicon(said), vocabulary=words)
     sentences = [rng.choice(words, 6, p=softmax(-np.log(np.arange(1, 151)))) for _ in range(300)]
     lm = estimate_ngrams([x.tolist() for x in sentences], order) if order else None
-    graph = ngram_network(lm, model.lexicon) if lm else None
+    graph = ngram_graph(lm, model.lexicon) if lm else None
     monkeypatch.setattr(recognition, "PRUNED_NODES", 10**9)
     exact = Decoder(model, graph)
     monkeypatch.setattr(recognition, "PRUNED_NODES", 0)

@@ -28,11 +28,15 @@ def fit_calibration(groups: Sequence[tuple[float, Sequence[Trial]]]) -> Calibrat
     """From kinds of trial, each with the share of all sound that it is expected to have in use."""
     trials = [trial for _, group in groups for trial in group]
     weights = np.array([share / len(group) for share, group in groups for _ in group])
-    cues = [trial.evidence.cues for trial in trials]
-    right = np.concatenate([trial.right for trial in trials])
-    word = _fit(np.concatenate(cues), right, weights.repeat([len(x) for x in cues]))
+    return calibration_of([(x.evidence.cues, x.right, x.is_right) for x in trials], weights)
+
+
+def calibration_of(answers: Sequence[tuple[Array, Array, bool]], weights: Array) -> Calibration:
+    """From each answer's cues, (words, n), which words were right, and whether all of it was."""
+    cues, right, is_right = zip(*answers, strict=True)
+    word = _fit(np.concatenate(cues), np.concatenate(right), weights.repeat(list(map(len, cues))))
     jointly = logit(np.array([[logistic(word, x).prod()] for x in cues]))
-    return Calibration(word, _fit(jointly, np.array([x.is_right for x in trials]), weights))
+    return Calibration(word, _fit(jointly, np.array(is_right), weights))
 
 
 def _fit(cues: Array, right: Array, weights: Array) -> Array:

@@ -1,6 +1,7 @@
 """The search of one graph, on state scores from any source."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 from asrkit.arrays import Array
@@ -8,7 +9,8 @@ from asrkit.errors import AsrkitError
 from asrkit.search.paths import Spelled, StatePath
 from asrkit.search.pruning import Pruner
 from asrkit.search.scores import ScoreTable, StateScores
-from asrkit.search.trellis import Backwards, Trellis
+from asrkit.search.sentences import SentenceGraphs
+from asrkit.search.trellis import Backwards, Sentence, Trellis
 from asrkit.search.viterbi import TRELLIS_CELLS, best_path
 
 MAX_SEARCH_CELLS = 10**11  # frames times states: minutes of work, and about a gigabyte
@@ -39,6 +41,21 @@ class GraphSearch:
         """The scores of all sentences within the beam, for N-best lists and rescoring."""
         backwards = Backwards(self._pruner(scores)) if self._pruner else self._backwards
         return Trellis(backwards, scores, trust)
+
+    def path_of(self, scores: StateScores, sentence: Sentence) -> StatePath | None:
+        """The best path that says a sentence, whatever the beam; None if there is none."""
+        found = self._sentences(sentence)
+        path = exact_path(found[0], scores) if found else None
+        return replace(path, score=path.score + found[1]) if found and path else None
+
+    @property
+    def prunes(self) -> bool:
+        """Whether a trellis may lack sentences that the graph allows."""
+        return self._pruner is not None
+
+    @cached_property
+    def _sentences(self) -> SentenceGraphs:
+        return SentenceGraphs(self._spelled)
 
     @cached_property
     def _backwards(self) -> Backwards:

@@ -65,7 +65,7 @@ class Decoder:
         weights = self._weights(self.penalty, self.lm_weight)
         spelled = vocabulary.spell(word_graph.nodes, arcs, weights)
         is_large = len(spelled.graph.stay) > PRUNED_NODES
-        self._search = GraphSearch(spelled, beam if is_large else math.inf)
+        self.graph_search = GraphSearch(spelled, beam if is_large else math.inf)
 
     def decode(self, features: Array, adaptation: Array | None = None) -> StatePath | None:
         """The best path for features of shape (frames, dims); None if they are too few for any."""
@@ -73,17 +73,17 @@ class Decoder:
 
     def search(self, scores: StateScores) -> StatePath | None:
         """The best path for frames that are scored in any way."""
-        return self._search.best_path(scores)
+        return self.graph_search.best_path(scores)
 
     def search_with(self, penalty: float, lm_weight: float) -> GraphSearch:
         """The search at other settings, without building the graph again."""
-        return self._search.reweighted(self._weights(penalty, lm_weight))
+        return self.graph_search.reweighted(self._weights(penalty, lm_weight))
 
     def trellis(
         self, features: Array, trust: Array | None = None, adaptation: Array | None = None
     ) -> Trellis:
         """The scores of all sentences within the beam, for N-best lists and rescoring."""
-        return self._search.trellis(ModelScores.of(self.model, features, adaptation), trust)
+        return self.graph_search.trellis(ModelScores.of(self.model, features, adaptation), trust)
 
     def adapt(self, utterances: list[Array], passes: int) -> Array | None:
         """The `adaptation` to one speaker's features, from that many rounds of decoding them."""

@@ -44,10 +44,7 @@ class Decode(Transform, ModelSettings, DecodingSettings, command="decode"):
             self.trained,
             self.word_graph.content if self.word_graph else None,
             phones=self.phones,
-            penalty=self.word_penalty,
-            lm_weight=self.lm_weight,
-            transition_weight=self.transition_weight,
-            beam=self.beam,
+            **self.search_settings(),
         )
 
     def recogniser(self, run: Run, upstream: Flow) -> Recogniser:

@@ -23,7 +23,8 @@ from asrkit.pipeline.flow import Flow, Log
 from asrkit.pipeline.run import Run
 from asrkit.pipeline.stage import Pipeline, Stage
 from asrkit.search.spotting import Spotter
-from asrkit.stages.fuse import Fuse, FusedRecogniser
+from asrkit.stages.common.fusing import FusedRecogniser
+from asrkit.stages.fuse import Fuse
 from asrkit.systems.files import parts_of, save_system
 from asrkit.systems.finding import Finder
 from asrkit.systems.loading import load_system, packed, split, with_settings
@@ -187,6 +188,11 @@ class System:
                 spans = sound_spans(audio, rate, self._min_pause)
             pieces += ordered_map(partial(self._piece, whole, rate), spans, workers.threads)
         return pieces
+
+    def watch(self, pieces: list[Piece]) -> None:
+        """Have a fused system track the lips now, once for all pieces that show the same video."""
+        if isinstance(self._recognise, FusedRecogniser):
+            self._recognise.streams.lips.prepare([piece.utterance for piece in pieces])
 
     def words(
         self, recordings: list[list[Piece]], workers: Workers = ONE_WORKER

@@ -12,6 +12,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from asrkit.corpus.loading import Loader
 from asrkit.corpus.sources import Layout, list_entries
 from asrkit.errors import AsrkitError
 from asrkit.frontend.activity import MAX_PIECE, MIN_PAUSE
-from asrkit.parallel import ONE_WORKER, Workers, bundled
+from asrkit.parallel import ONE_WORKER, Workers, bundled, in_lists
 from asrkit.pipeline.flow import Log, Task
 from asrkit.pipeline.operation import Operation
 from asrkit.pipeline.run import Input, Run
@@ -38,6 +39,7 @@ _LONG_COMMAND = 4.0  # seconds
 _TRY_SPLITTING = (
     "it was taken as one sentence, and rejected. If it holds several commands, pass --split-over 0."
 )
+_MOST_COPIES = 32  # of one video, in memory at once
 
 
 class _Transcript(NamedTuple):
@@ -133,11 +135,14 @@ class Transcribe(SystemSettings, command="transcribe"):
         def work(task: list[Entry], log: Log) -> tuple[Batch, list[_Transcript]]:
             batch: Batch = []
             transcripts = []
-            for group in [task] if self.one_speaker else ([entry] for entry in task):
+            for group in [task] if self.one_speaker else _by_video(task):
                 utterances, recordings = zip(
                     *(self._read(system, x, inner, log) for x in group), strict=True
                 )
-                found = system.words(list(recordings), inner)
+                if len(group) > 1 and not self.one_speaker:
+                    system.watch([piece for pieces in recordings for piece in pieces])
+                together = [list(recordings)] if self.one_speaker else [[x] for x in recordings]
+                found = [words for some in together for words in system.words(some, inner)]
                 for utterance, pieces, words in zip(utterances, recordings, found, strict=True):
                     remarks = dict.fromkeys(piece.utterance.status.reason for piece in pieces)
                     log.remarks += [(utterance.id, remark) for remark in remarks if remark]
@@ -151,7 +156,9 @@ class Transcribe(SystemSettings, command="transcribe"):
                 batch += utterances
             return batch, transcripts
 
-        groups = [entries] if self.one_speaker else bundled(entries, len(entries))
+        videos = list(_by_video(entries))
+        bundles = ([x for video in some for x in video] for some in bundled(videos, len(videos)))
+        groups = [entries] if self.one_speaker else bundles
         tasks = (Task(len(group), 0, group) for group in groups)
         with run.map(work, tasks, len(entries), may_fork=system.may_fork) as results:
             for transcripts in results:
@@ -172,6 +179,12 @@ class Transcribe(SystemSettings, command="transcribe"):
             utterance.remark(system.bandwidth_remark(sound.rate))
         log.settle([utterance], self.command, skip_bad=self.skip_bad)
         return utterance, pieces
+
+
+def _by_video(entries: list[Entry]) -> Iterator[list[Entry]]:
+    """Neighbours that name one video, as noisy copies do, are read together."""
+    for _, group in groupby(entries, lambda x: (x.video or x.id, x.video_start, x.start)):
+        yield from in_lists(group, _MOST_COPIES)
 
 
 def _entries(paths: tuple[Path, ...]) -> list[Entry]:

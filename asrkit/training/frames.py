@@ -88,15 +88,24 @@ class StateLabeller:
         return None
 
 
+def timed_by(archive: Archive, utterance: Utterance) -> str:
+    """The id whose alignment it takes. A copy as long as its clean original takes that one's."""
+    row = archive.row_of(utterance.source)
+    original = utterance if row is None else archive.at(row)
+    is_alike = (original.seconds, original.text) == (utterance.seconds, utterance.text)
+    return original.id if is_alike and not (original.noise or original.skipped) else utterance.id
+
+
 def aligned_frames(run: Run, archive: Archive, first: Model) -> FrameStore:
     """An archive's encoder frames, with the states that a model finds in its MFCC."""
     store, label = FrameStore(run), StateLabeller(first)
 
     def work(rows: list[int], _: Log) -> tuple[list[Utterance], list[Batch]]:
-        batch, found = [archive.at(row, ["features", "mfcc"]) for row in rows], []
+        batch, found = [archive.at(row, ["features"]) for row in rows], []
         for utterance in usable(needing(batch, ["features"])):
             frames = utterance.streams["features"].astype(np.float16)
-            if (states := label(utterance, utterance.streams["mfcc"])) is None:
+            mfcc = archive.rows_at(archive.row_of(timed_by(archive, utterance)) or 0, "mfcc")
+            if (states := label(utterance, mfcc)) is None:
                 utterance.pass_over()
             else:
                 found.append((frames, Copy(frames[:0, 0]).states(first, states, len(frames))))

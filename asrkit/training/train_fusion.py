@@ -1,83 +1,134 @@
-"""Learn how far to trust the lips, given the noise.
+"""Learn how far to trust the lips, given the state of the sound and of the video.
 
 IN holds the audio features of transcribed development speech, from clean to very noisy. Neither
-model should have been trained on it. The true SNRs are not used.
+model should have been trained on it. The true SNRs are not used. The policy also learns how well
+the lips usually fit their model, and how likely the fused words are to be right.
 
 Example:
   asrkit train-fusion dev.mfcc.h5 --video dev.lips.h5 --model am.h5 --video-model vm.h5 -o p.h5
 """
 
-from dataclasses import KW_ONLY
+from collections.abc import Collection
+from dataclasses import KW_ONLY, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from asrkit.archive.policies import FittedPolicy, fingerprint_of
 from asrkit.archive.trained import Trained
 from asrkit.arrays import Array
+from asrkit.errors import AsrkitError
 from asrkit.evaluation.edits import word_errors
 from asrkit.fusion.automaton import WEIGHTS
 from asrkit.fusion.combination import Candidates
-from asrkit.fusion.policy import SNR_ESTIMATORS, Cues, train_policy
-from asrkit.pipeline.flow import Flow
+from asrkit.fusion.confidence import calibrated
+from asrkit.fusion.policy import SNR_ESTIMATORS, Cues, Trials, train_policy
+from asrkit.pipeline.flow import Flow, Log
 from asrkit.pipeline.operation import as_function
-from asrkit.pipeline.run import Input, Run
+from asrkit.pipeline.run import Data, Input, Run
 from asrkit.pipeline.settings import seed_setting, setting
+from asrkit.stages.common.lip_sources import StoredLips
+from asrkit.stages.common.searching import features_for
 from asrkit.stages.common.transcripts import Transcripts
 from asrkit.stages.common.two_streams import StreamSettings, TwoStreams
 from asrkit.training.trainer import Trainer
-from asrkit.utterance import Utterance
+from asrkit.utterance import Batch, Utterance
+
+
+class _Trial(NamedTuple):
+    """An utterance's audio, paired with one video."""
+
+    cues: Cues
+    candidates: Candidates
+    said: list[str]
+    errors: Array  # expected, at each of WEIGHTS
+    is_spoiled: bool
 
 
 class TrainFusion(Trainer[FittedPolicy], StreamSettings, command="train-fusion"):
     """Learn the policy that gives the video its weight in `Fuse`, on development speech."""
 
     _: KW_ONLY
+    spoiled_video: Data | None = setting(
+        None,
+        "Lip features of the same recordings after `spoil-video`. Each utterance of IN is tried "
+        "with each of these too, so that the policy learns what poor video is worth.",
+    )
     method: str = setting(  # type: ignore[misc]
         "automaton",
-        "automaton is the second paper's, repaired, and grid is the search that it can at best "
-        "equal. imm, csmaf and nn are our readings of that paper's rivals.",
+        "How weights are learned. automaton is the fusion paper's, and grid tries every weight. "
+        "imm and csmaf track the noise with Kalman filters, and nn is a small network.",
         choices=list(SNR_ESTIMATORS),
     )
     levels: int = setting(
-        10, "Levels of reliability, each with its own weight. nn has none.", between=(1, 100)
+        10,
+        "How many levels of the audio's reliability get a weight of their own.",
+        between=(1, 100),
     )
     caution: float = setting(
-        0.16,
-        "Errors charged to each utterance for trusting the audio, since in a noise that IN lacks "
-        "the lips are safer. A model that was trained on varied noise needs little.",
+        0.05,
+        "Lean towards the lips by this many errors an utterance, since they are safer in a noise "
+        "that IN lacks. An audio model that was trained on varied noise needs little.",
         between=(0, 10),
     )
     seed: int = seed_setting()
 
     def result(self, run: Run, *inputs: Input) -> Trained[FittedPolicy]:
         archive = run.archive(*inputs)
-        streams, transcripts = (
-            TwoStreams(self, flow := Flow.of(archive), run),
-            Transcripts(None, "", ""),
-        )
-
-        def trial(utterance: Utterance) -> Array | None:
-            """The cues, and then the expected errors at each weight."""
-            reference = transcripts.said(utterance)
-            heard, seen = streams.fuser.hear(utterance), streams.seen(utterance)
-            if not (heard and seen):
-                utterance.pass_over("it is left out, since it lacks sound or video")
-                return None
-            candidates = Candidates.of(heard, seen.reading)
-            wrong = [word_errors(reference, s) for s in candidates.sentences]
-            cues = streams.fuser.cues(utterance, heard, seen, self.method)
-            return np.array([*cues, *candidates.chances(WEIGHTS) @ wrong])
-
-        with run.gather(flow, (), trial, skip_bad=self.skip_bad, reads=streams.reads) as found:
-            trials = [row for rows in found for row in rows]
-        run.counts.require_some()
-        cues, errors = np.hsplit(np.array(trials), [len(Cues._fields)])
+        streams = TwoStreams(self, flow := Flow.of(archive), run)
+        found = self._trials(run, flow, streams)
+        cues, _, _, errors, spoiled = zip(*found, strict=True)
+        trials = Trials(*map(np.array, (cues, errors, spoiled)))
         policy = train_policy(
-            self.method, cues, errors, levels=self.levels, caution=self.caution, seed=self.seed
+            self.method, trials, levels=self.levels, caution=self.caution, seed=self.seed
         )
+        policy = calibrated(policy, [trial[:3] for trial in found])
         provenance = run.learned(self.after(archive.provenance, **streams.inputs), archive)
         fitted = FittedPolicy(policy, fingerprint_of(streams.models))
         return Trained(fitted, streams.features.front_end, provenance, "fusion", "the policy")
+
+    def _trials(self, run: Run, flow: Flow, streams: TwoStreams) -> list[_Trial]:
+        spoiled, adaptation = self._spoiled(run, flow, streams), streams.adaptations(run, flow)
+        transcripts = Transcripts(None, "", "")
+
+        def make(what: Any, wanted: Collection[str], log: Log) -> Batch:
+            streams.lips.prepare(batch := flow.make(what, wanted, log))
+            return batch
+
+        def tried(utterance: Utterance) -> list[_Trial]:
+            said, trials = transcripts.said(utterance), []
+            heard = streams.heard(utterance, adaptation(utterance))
+            videos = [streams.lips.of(utterance), *(spoiled.spoiled(utterance) if spoiled else ())]
+            for number, seen in enumerate(map(streams.seen, videos)):
+                if heard and seen:
+                    candidates = Candidates.of(heard, seen)
+                    wrong = [word_errors(said, sentence) for sentence in candidates.sentences]
+                    errors = candidates.chances(WEIGHTS) @ wrong
+                    cues = streams.cues(utterance, heard, seen, self.method)
+                    is_spoiled = bool(number or utterance.video_spoiling)
+                    trials.append(_Trial(cues, candidates, said, errors, is_spoiled))
+            if not trials:
+                utterance.pass_over("it is left out, since it lacks sound or video")
+            return trials
+
+        watched = replace(flow, make=make)
+        with run.gather(watched, (), tried, skip_bad=self.skip_bad, reads=streams.reads) as batches:
+            found = [trial for batch in batches for trials in batch for trial in trials]
+        run.counts.require_some()
+        return found
+
+    def _spoiled(self, run: Run, audio: Flow, streams: TwoStreams) -> StoredLips | None:
+        if self.spoiled_video is None:
+            return None
+        archive = run.archive(self.spoiled_video)
+        features_for(Flow.of(archive), self.trained_video, allow_mismatch=self.allow_mismatch)
+        if not (lips := StoredLips(archive, audio)).has_spoiled:
+            raise AsrkitError(
+                f"{archive.name} has no spoiled video. Make it with "
+                "`spoil-video | featurize --kind lips`, or leave out --spoiled-video."
+            )
+        streams.inputs["spoiled video"] = archive.provenance
+        return lips
 
 
 train_fusion = as_function("train_fusion", TrainFusion)

@@ -33,7 +33,8 @@ from asrkit.pipeline.run import Data, Input, Run
 from asrkit.pipeline.settings import encoding_setting, setting
 from asrkit.stages.common.new_words import SMALL_LEXICON, lexicon_of, report_guesses
 from asrkit.stages.common.transcripts import Transcripts, count_words
-from asrkit.training.frames import aligned_frames, model_of_frames
+from asrkit.stages.subset import selection
+from asrkit.training.frames import aligned_frames, model_of_frames, timed_by
 from asrkit.training.spelling import choose_lexicon, labels_pauses
 from asrkit.training.timings import Timings, timed_stream
 from asrkit.training.trainer import Trainer
@@ -157,7 +158,10 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
         if self.sat or "mfcc" not in archive.schema.streams:
             cause = "gain nothing from --sat" if self.sat else "were projected for another model"
             raise AsrkitError(f"an encoder's features {cause}. Leave that option out.")
-        first = self.first_model(run, run.archive(_mfcc_of(archive)))
+        mfcc = run.archive(_mfcc_of(archive))
+        first = self.first_model(
+            run, run.archive(selection(mfcc, lambda u: timed_by(mfcc, u) == u.id))
+        )
         model = model_of_frames(run, first.content, aligned_frames(run, archive, first.content))
         if self.word_penalty is not None:
             model = replace(model, decoding=replace(model.decoding, word_penalty=self.word_penalty))

@@ -3,6 +3,7 @@ here := $(dir $(lastword $(MAKEFILE_LIST)))
 include $(here)../common.mk
 
 GRID = $(CORPORA)/grid
+comma := ,
 GRAMMAR = $(here)grid.gram
 babble = $(firstword $(wildcard $(CORPORA)/noise/$(1)/babble) $(WORK)/noise/$(1)/babble)
 NOISES ?= white $(call babble,test)
@@ -16,11 +17,6 @@ SPECTRUM_OPTIONS ?= --window hann
 FEATURE_OPTIONS ?= --band-floor 0.1
 LIP_COPIES ?= 3
 VIDEO_TRAIN_OPTIONS ?= --lda 40 --deltas 1 --gaussians 8 --network
-# `best` must cope with far lower SNRs than usual, and with one talker's voice alone.
-TRAIN_MASK_OPTIONS ?= --snr -12:20 --steps 900
-AUGMENT_OPTIONS ?= --snr -8:20 --speed 0 --copies 12
-BEST_FEATURE_OPTIONS ?= --cepstra 20 --band-floor 0.02
-BEST_TRAIN_OPTIONS ?= --alignment $(WORK)/train.aligned.h5 --lda 50 --gaussians 8 --network
 SCORE_OPTIONS ?= --accuracy
 FUSE_OPTIONS ?= --timing
 include $(rules)
@@ -48,17 +44,29 @@ $(WORK)/%.info.json: $(WORK)/%/test-conditions.hyp.h5
 $(WORK)/tables.txt: $(WORK)/steady.json $(WORK)/changing.json $(timed:%=$(WORK)/%.info.json) $(here)tables.py
 	$(python) $(here)tables.py $(WORK) > $@
 
-# `make stress`: a noise that fools the blind SNR, and that no policy was trained on.
+# `make stress`: where fusion could do harm. First a noise that fools the blind SNR, and that no
+# policy was trained on; then spoiled video; then talkers that no model has seen, if there are any.
 STRESS_NOISE ?= $(CORPORA)/noise/test/baby
+STRESS_SPOILINGS ?= sway tilt zoom mirror still-bystander talking-bystander side-light
+STRESS_SYSTEMS ?= video audio adaptive best-audio best
 $(eval $(call noisy,$(WORK)/data/test-stress.h5,$(WORK)/test.h5,$(STRESS_NOISE),--snr -10))
-$(WORK)/stress.json $(WORK)/stress.txt: $(SYSTEMS:%=$(WORK)/%/test-stress.hyp.h5)
-	$(call score,$(if $(filter %.json,$@),--json,--accuracy))
+$(eval $(call noisy,$(WORK)/data/test-spoiled.h5,$(WORK)/test.h5,$(call babble,test),\
+  --snr clean$(comma)10 | spoil-video $(STRESS_SPOILINGS:%=--spoiling %)))
+$(foreach set,$(talkers),\
+  $(eval $(call noisy,$(WORK)/data/test-$(set).h5,$(WORK)/$(set).h5,$(NOISES),--snr clean$(comma)10)))
+
+stressed = $(patsubst %,$(WORK)/%.json,stress spoiled $(talkers))
+$(stressed): $(WORK)/%.json: $(foreach system,$(STRESS_SYSTEMS),$(WORK)/$(system)/test-%.hyp.h5)
+	$(call score,--json)
+
+$(WORK)/stress.txt: $(stressed) $(here)stress.py
+	$(python) $(here)stress.py $(stressed) > $@
 
 .PHONY: stress
-stress: $(WORK)/stress.txt $(WORK)/stress.json
+stress: $(WORK)/stress.txt
 	@cat $<
 
-# `make best`: noise-trained audio, alone and fused, beside the paper's method.
+# `make best`: an encoder's audio, alone and fused, beside the paper's method.
 $(WORK)/best.json $(WORK)/best.txt: \
     $(foreach system,adaptive best-audio best,$(WORK)/$(system)/test-conditions.hyp.h5)
 	$(call score,$(if $(filter %.json,$@),--json,--accuracy))

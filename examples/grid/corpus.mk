@@ -40,12 +40,22 @@ listed = $(if $(wildcard $(GRID)/$(1).list),awk '{ sub(/\r/, "") } NF' $(GRID)/$
   ls $(GRID)/s1 | sed -nE 's/\.(mpg|mp4)$$//p' | while read -r id; do echo $$(echo $$id | cksum) $$id; done | \
   sort -n | awk '$(share_$(1)) { print $$3 }')
 
+# Folders of other talkers' clips, whose names spell their sentences as GRID's do.
+OTHER_TALKERS ?= $(wildcard $(CORPORA)/grid-s26 $(CORPORA)/../samples/faces)
+talkers = $(foreach folder,$(OTHER_TALKERS),talkers-$(notdir $(folder:%/=%)))
+define talkers_rule
+$(WORK)/$(1).h5: $(call contents,$(1),$(2)) $(here)spell.py
+	$$(python) $(here)spell.py $(2) $(WORK)/grid/$(1)
+	$$(ASRKIT) import $(WORK)/grid/$(1) $$(IMPORT_OPTIONS) -o $$@
+endef
+$(foreach folder,$(OTHER_TALKERS),$(eval $(call talkers_rule,talkers-$(notdir $(folder:%/=%)),$(folder))))
+
 # Where no babble is supplied, eight of AN4's talkers are mixed at about equal levels: its
 # training talkers for development, and its test talkers for the test.
-$(WORK)/noise/train/babble: talkers = $(AN4)/wav/an4_clstk
-$(WORK)/noise/test/babble: talkers = $(AN4)/wav/an4test_clstk
+$(WORK)/noise/train/babble: voices = $(AN4)/wav/an4_clstk
+$(WORK)/noise/test/babble: voices = $(AN4)/wav/an4test_clstk
 $(WORK)/noise/train/babble $(WORK)/noise/test/babble: $(AN4)/etc/an4.dic
 	rm -rf $@
-	$(ASRKIT) import $(talkers) | $(ASRKIT) subset --match '*/cen5-*' --first 20 | \
-	  $(foreach snr,0 3 4.8 6 7 7.8 8.5,$(ASRKIT) add-noise --noise $(talkers) --snr $(snr) |) \
+	$(ASRKIT) import $(voices) | $(ASRKIT) subset --match '*/cen5-*' --first 20 | \
+	  $(foreach snr,0 3 4.8 6 7 7.8 8.5,$(ASRKIT) add-noise --noise $(voices) --snr $(snr) |) \
 	  $(ASRKIT) export --format kaldi -o $@

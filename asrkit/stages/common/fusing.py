@@ -1,142 +1,157 @@
-"""From an utterance's audio features and lip features to its words."""
+"""From an utterance's audio features and its video to its words."""
 
 import math
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from asrkit.acoustic.projection import REPEATS
-from asrkit.acoustic.scores import ModelScores
-from asrkit.archive.schema import Stream
+from asrkit.archive.schema import WORDS
 from asrkit.arrays import Array
-from asrkit.errors import AsrkitError
 from asrkit.frontend.steadiness import STEADY
-from asrkit.fusion.combination import Candidates, Reading
-from asrkit.fusion.policy import SNR_ESTIMATORS, Cues, Policy
-from asrkit.language.word_graph import WordGraph
-from asrkit.search.paths import StatePath
-from asrkit.search.recognition import Aligner, Decoder
+from asrkit.fusion.combination import Candidates
+from asrkit.fusion.confidence import is_calibrated, probabilities
+from asrkit.fusion.policy import Choice, Cues, Distrust, Policy
+from asrkit.fusion.reading import Reading
 from asrkit.search.trellis import Sentence
 from asrkit.stages.common.judging import NOTHING, Judge, Verdict, record
+from asrkit.stages.common.recogniser import Recogniser
 from asrkit.stages.common.tables import sentence_table, word_table
+from asrkit.stages.common.two_streams import TwoStreams
 from asrkit.utterance import Utterance
 
-_LEAST_SNR = 10  # dB, as estimated, at which the audio alone may reject
+MEASURES = ("confidence", *Choice._fields, *(f"fusion_{name}" for name in Cues._fields))
+_LEAST_SNR = 10  # dB, as estimated, at which the audio may reject what trusted lips accept
+_TOLD = (Distrust.NO_VIDEO, Distrust.NO_SOUND, Distrust.STRANGE_LIPS)
 
 
-class Seen(NamedTuple):
-    """A video's lip features, and what the lips' model makes of them."""
+@dataclass(frozen=True)
+class FusedRecogniser:
+    """A `Recogniser`'s like, for both streams. `weight` is the video's if there is no `policy`."""
 
-    features: Array
-    reading: Reading
-
-
-class Fuser:
-    """Pairs are of the audio and the video. The decoders search `network` with no beam."""
-
-    def __init__(
-        self, decoders: list[Decoder], streams: list[Stream], network: WordGraph, nbest: int
-    ) -> None:
-        self.task = decoders[0].task
-        self._decoders, self._streams = decoders, streams
-        self._words, self._nbest = network.words, nbest
-
-    def hear(self, utterance: Utterance) -> Reading | None:
-        """What the audio makes of an utterance; None if it is of no use."""
-        if (features := utterance.streams.get("features")) is None:
-            return None
-        frames = len(features) * (REPEATS if self._decoders[0].model.projection else 1)
-        return Reading.of(self._decoders[0].trellis(features), self._nbest, np.ones(frames))
-
-    def watch(self, features: Array | None, trust: Array) -> Seen | None:
-        """The same for lip features and their tracking confidence."""
-        if features is None or not len(features):
-            return None
-        reading = Reading.of(self._decoders[1].trellis(features, trust), self._nbest, trust)
-        return Seen(features, reading) if reading else None
-
-    def cues(self, utterance: Utterance, heard: Reading, seen: Seen, method: str) -> Cues:
-        """The blind measures that a policy goes by."""
-        snr = SNR_ESTIMATORS[method](utterance.streams["level"], self._streams[0].rate)
-        video_ratio = seen.reading.worst_ratio
-        return Cues(snr, heard.worst_ratio, heard.word_ratio, heard.margin, video_ratio)
-
-    def __call__(
-        self,
-        utterance: Utterance,
-        seen: Seen | None,
-        policy: Policy | None,
-        weight: float,
-        judges: Sequence[Judge] = (),
-    ) -> None:
-        """Add the words, the list and the weight used, unless neither stream is of use.
-
-        With each stream's `judges`, what is no command gets no words.
-        """
-        heard = self.hear(utterance)
-        if not (heard or seen):
-            return
-        used = 0.0 if heard else 1.0
-        if heard and seen:
-            cues = self.cues(utterance, heard, seen, policy.method if policy else "grid")
-            used = policy.weight(cues) if policy else weight
-            utterance.measures |= {f"fusion_{name}": x for name, x in cues._asdict().items()}
-        candidates = Candidates.of(heard, seen.reading if seen else None)
-        scores = candidates.combined(used)
-        ranked = {candidates.sentences[i]: scores[i] for i in np.argsort(-scores, kind="stable")}
-        words = next(iter(ranked))
-        timed_by = 0 if heard and heard.trellis.score(words) > -math.inf else 1
-        frames = seen.features if seen and timed_by else utterance.streams["features"]
-        path = self._aligners[timed_by].align(frames, list(words))
-        confidences = candidates.confidences(used, words)
-        table = word_table(path, self._streams[timed_by], confidences)
-        verdict = Verdict(confidences, float(np.prod(confidences)), 0.0)
-        # Speech may lie far under steady noise, so it is the lips that must show it.
-        if utterance.measures.get(STEADY) and not (seen and self._talks(seen, words)):
-            table, verdict, ranked = table[:0], NOTHING, {}
-        rejects = any(judge.threshold is not None for judge in judges)
-        if rejects:
-            margin = self._margin(utterance, seen, words, judges) if len(table) else NOTHING.score
-            verdict = verdict._replace(score=margin)
-        record(utterance, table, verdict, 0.0 if rejects else None)
-        utterance.streams["nbest"] = sentence_table(ranked)
-        utterance.measures["video_weight"] = used
-
-    def _talks(self, seen: Seen, words: Sentence) -> bool:
-        """Whether the lips look more like the words than like a pause."""
-        model, path = self._decoders[1].model, self._path(1, seen.features, words)
-        if path is None or model.silence is None:
-            return True
-        scores = ModelScores.of(model, seen.features)(np.arange(len(model.mixtures)), slice(None))
-        pause = scores[:, model.state_mixture[model.states_of([model.silence])]].max(axis=1)
-        own = scores[np.arange(len(scores)), model.state_mixture[path.states]]
-        return bool(own.sum() > pause.sum())
-
-    def _margin(
-        self, utterance: Utterance, seen: Seen | None, words: Sentence, judges: Sequence[Judge]
-    ) -> float:
-        """By how much the words pass the threshold of the stream that is surest of them."""
-        features = utterance.streams.get("features"), seen.features if seen else None
-        margins = [
-            judge(path, frames, None, utterance).score - judge.threshold
-            for stream, (judge, frames) in enumerate(zip(judges, features, strict=True))
-            if frames is not None and judge.threshold is not None
-            if (path := self._path(stream, frames, words))
-        ]
-        # In loud noise the audio doubts everything, and lips with no threshold can't outvote it.
-        is_drowned = utterance.measures.get("fusion_snr", math.inf) < _LEAST_SNR
-        if not margins or (is_drowned and judges[1].threshold is None):
-            margins.append(0.0)
-        return max(margins)
-
-    def _path(self, stream: int, frames: Array, words: Sentence) -> StatePath | None:
-        with suppress(AsrkitError):  # too few frames for the words
-            return self._aligners[stream].align(frames, list(words))
-        return None
+    streams: TwoStreams
+    policy: Policy | None
+    weight: float
+    reject: bool = True
+    strictness: float = 0.0
 
     @cached_property
-    def _aligners(self) -> list[Aligner]:
-        return [Aligner(decoder.model, self._words) for decoder in self._decoders]
+    def _recognisers(self) -> list[Recogniser]:
+        alone = self.streams.audio, self.streams.video
+        return [replace(x, reject=self.reject, strictness=self.strictness) for x in alone]
+
+    @cached_property
+    def judges(self) -> list[Judge]:
+        """Those of the audio and the video."""
+        return [recogniser.judge for recogniser in self._recognisers]
+
+    @property
+    def threshold(self) -> float | None:
+        """The least `command_score`, a margin over the models' own; None if neither has one."""
+        return 0.0 if any(judge.threshold is not None for judge in self.judges) else None
+
+    def adaptation(self, utterances: Iterable[Array]) -> Array | None:
+        """The audio's map for one speaker in one condition."""
+        return self.streams.audio.adaptation(utterances)
+
+    def __call__(self, utterance: Utterance, adaptation: Array | None = None) -> None:
+        """Add the words, the N-best list and the measures, unless neither stream is of use."""
+        seen = self.streams.seen(self.streams.lips.of(utterance))
+        heard, cues = self.streams.heard(utterance, adaptation), None
+        if heard and seen:
+            method = self.policy.method if self.policy else "grid"
+            cues = self.streams.cues(utterance, heard, seen, method)
+            choice = self.policy.choose(cues) if self.policy else Choice(self.weight)
+            utterance.measures |= {f"fusion_{name}": x for name, x in cues._asdict().items()}
+        elif heard or seen:
+            choice = Choice(0.0, Distrust.NO_VIDEO) if heard else Choice(1.0, Distrust.NO_SOUND)
+        else:
+            _tell(utterance, "neither its sound nor its video is of use; it counts as errors")
+            return
+        utterance.measures |= {
+            x: float(y) for x, y in choice._asdict().items() if not math.isnan(y)
+        }
+        if choice.distrust in _TOLD:
+            _tell(utterance, choice.distrust.reason)
+        if choice.video_weight:
+            self._fuse(utterance, [heard, seen], choice.video_weight, cues)
+        else:
+            self._listen(utterance, [heard, seen], adaptation, cues)
+
+    def _listen(
+        self,
+        utterance: Utterance,
+        readings: list[Reading | None],
+        adaptation: Array | None,
+        cues: Cues | None,
+    ) -> None:
+        """The lips have no say, so the answer is the very one that `decode` gives."""
+        recognise, measures = self._recognisers[0], utterance.measures
+        recognise(utterance, adaptation)
+        if self.threshold is not None:
+            own = recognise.threshold
+            measures["command_score"] = 0.0 if own is None else measures["command_score"] - own
+        table, verifier = utterance.streams["words"], recognise.decoder.model.verifier
+        has_own = verifier and recognise.decoder.task in verifier.calibrations
+        if len(table) and not has_own and cues and self.policy and is_calibrated(self.policy):
+            verdict = self._verdict(Candidates.of(*readings), 0, tuple(table["label"]), cues)
+            table["confidence"], measures["confidence"] = verdict.words, verdict.sentence
+
+    def _fuse(
+        self, utterance: Utterance, readings: list[Reading | None], weight: float, cues: Cues | None
+    ) -> None:
+        (heard, seen), candidates = readings, Candidates.of(*readings)
+        assert seen
+        ranked = candidates.ranked(weight)
+        words = next(iter(ranked))
+        table, verdict = np.zeros(0, WORDS), NOTHING
+        # Speech may lie far under steady noise, so it is the lips that must show it.
+        if (not heard or utterance.measures.get(STEADY)) and not _talks(seen, words):
+            ranked = {}
+        elif words:
+            paths = [reading.path(words) if reading else None for reading in readings]
+            margins = [
+                judge(path, x.features, x.adaptation, utterance, x.scores).score - judge.threshold
+                for judge, x, path in zip(self.judges, readings, paths, strict=True)
+                if x and path and judge.threshold is not None
+            ]
+            # In loud noise the audio doubts everything. Lips with no threshold of their own then
+            # accept: a policy has given them a say only because they fit a sentence as usual.
+            is_drowned = cues is not None and cues.snr < _LEAST_SNR
+            if not margins or (is_drowned and self.judges[1].threshold is None):
+                margins.append(0.0)
+            verdict = self._verdict(candidates, weight, words, cues)._replace(score=max(margins))
+            path, timer = next(x for x in zip(paths, self._recognisers, strict=True) if x[0])
+            assert path
+            table = word_table(path, timer.features, verdict.words)
+        record(utterance, table, verdict, self.threshold)
+        utterance.streams["nbest"] = sentence_table(ranked)
+
+    def _verdict(
+        self, candidates: Candidates, weight: float, words: Sentence, cues: Cues | None
+    ) -> Verdict:
+        """Without a calibration, a word's confidence is its share among its rivals."""
+        if cues and self.policy and is_calibrated(self.policy):
+            each, whole = probabilities(self.policy, cues, candidates, weight, words)
+        else:
+            each = candidates.shares(weight, words)
+            whole = float(each.prod())
+        return Verdict(each.tolist(), whole, 0.0)
+
+
+def _talks(seen: Reading, words: Sentence) -> bool:
+    """Whether the lips look more like the words than like a pause."""
+    model, path = seen.scores.model, seen.path(words)
+    if path is None or model.silence is None:
+        return path is not None
+    scores = seen.scores(np.arange(len(model.mixtures)), slice(None))
+    pause = scores[:, model.state_mixture[model.states_of([model.silence])]].max(axis=1)
+    own = scores[np.arange(len(scores)), model.state_mixture[path.states]]
+    return bool(own.sum() > pause.sum())
+
+
+def _tell(utterance: Utterance, text: str) -> None:
+    """What is known already of a fault in its recording says more."""
+    if not utterance.status.reason:
+        utterance.remark(text)

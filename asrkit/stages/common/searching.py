@@ -139,11 +139,10 @@ def _with_ngrams(
     return trained, Trained(graph, FrontEnd(), lm.provenance, "graph", lm.name)
 
 
-class DecodingSettings(LanguageSettings):
-    """The other settings that decide what `decode` answers."""
+class SearchSettings(LanguageSettings):
+    """How sentences are scored and searched for."""
 
     _: KW_ONLY
-    phones: bool = setting(False, "Recognise phones, with the model's bigram.")
     word_penalty: float | None = setting(
         None,
         "The insertion penalty for each word or phone, in nats.",
@@ -174,6 +173,18 @@ class DecodingSettings(LanguageSettings):
         between=(0, 10),
         shown="2 for a model trained with --sat, else 0",
     )
+
+    def search_settings(self) -> dict[str, Any]:
+        """Those that a `Decoder` takes."""
+        weights = {"lm_weight": self.lm_weight, "transition_weight": self.transition_weight}
+        return {"penalty": self.word_penalty, "beam": self.beam, **weights}
+
+
+class DecodingSettings(SearchSettings):
+    """The other settings that decide what `decode` answers."""
+
+    _: KW_ONLY
+    phones: bool = setting(False, "Recognise phones, with the model's bigram.")
     reject: bool = reject_setting()
     strictness: float = strictness_setting()
 

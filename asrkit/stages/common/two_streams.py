@@ -1,44 +1,62 @@
 """What `fuse` and `train-fusion` share: audio features joined to lip features, with both models."""
 
-import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from asrkit.acoustic.model import Model
 from asrkit.archive.models import load_model
-from asrkit.archive.reader import Archive
 from asrkit.archive.schema import Stream
 from asrkit.archive.trained import Part, Trained
+from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
+from asrkit.fusion.policy import SNR_ESTIMATORS, Cues
+from asrkit.fusion.reading import Reader, Reading
 from asrkit.language.word_graph import word_loop
 from asrkit.parallel import Cached
 from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.run import Data, Run
 from asrkit.pipeline.settings import REQUIRED, setting
-from asrkit.stages.common.fusing import Fuser, Seen
-from asrkit.stages.common.searching import ModelSettings, features_for, make_decoder
+from asrkit.stages.common.adapting import Adaptations
+from asrkit.stages.common.lip_sources import FilmedLips, LipFrames, StoredLips
+from asrkit.stages.common.new_words import able_to_say, lexicon_of
+from asrkit.stages.common.recogniser import Recogniser
+from asrkit.stages.common.searching import ModelSettings, SearchSettings, features_for, make_decoder
 from asrkit.utterance import Utterance
 from asrkit.visual import FRAME_RATE
 
 NBEST = 10
-_CACHED_VIDEOS = 8  # an utterance's noisy copies lie together
+_CACHED_VIDEOS = 16  # an utterance's noisy copies lie together
 
 
-class StreamSettings(ModelSettings):
+class StreamSettings(ModelSettings, SearchSettings):
     """The two models, and where the lips come from."""
 
     model: Part[Model] = setting(REQUIRED, "The audio's model.", option="--model --audio-model")
     video_model: Part[Model] = setting(REQUIRED, "The lips' model.")
     video: Data | None = setting(
-        None, "From `featurize --kind lips`.", shown="computed from the utterances' video files"
+        None,
+        "Lip features of the same utterances, from `featurize --kind lips`.",
+        shown="computed from the utterances' video files",
     )
-    nbest: int = setting(NBEST, "Sentences from each stream.", between=(1, 1000))
+    nbest: int = setting(NBEST, "How many sentences each stream proposes.", between=(1, 1000))
 
     @cached_property
     def trained_video(self) -> Trained[Model]:
-        """The lips' model."""
-        return load_model(self.video_model)
+        """The lips' model, with any new words."""
+        trained = load_model(self.video_model)
+        if not self.word_graph:
+            return trained
+        missing = [x for x in self.word_graph.content.words if x not in trained.content.lexicon]
+        own = lexicon_of(self.lexicon, self.encoding) if missing else None
+        return able_to_say(trained, missing, own, required=True)
+
+    def adaptable(self, run: Run, audio: Flow) -> Flow:
+        """Adapting to a speaker takes their utterances from wherever they lie."""
+        stored = self.trained.content.decoding.adaptation_passes
+        adapts = stored if self.adapt is None else self.adapt
+        return Flow.of(run.archive(audio)) if adapts else audio
 
 
 class TwoStreams:
@@ -50,83 +68,64 @@ class TwoStreams:
         self.features = features_for(audio, trained[0], allow_mismatch=allow)
         self.inputs = {"model": trained[0].provenance, "video model": trained[1].provenance}
         lips = Stream(FRAME_RATE, trained[1].front_end)
-        self._video = None if settings.video is None else run.archive(settings.video)
-        if self._video is not None:
-            lips = features_for(Flow.of(self._video), trained[1], allow_mismatch=allow)
-            self.inputs["video"] = self._video.provenance
-            _require_shared_utterances(audio, self._video)
-            firsts: dict[object, int] = {}
-            self._first_uses = [
-                firsts.setdefault((u.video_key, bool(u.skipped)), row)
-                for row, u in enumerate(self._video.utterances())
-            ]
-        if [x.front_end.analysis.get("kind") == "lips" for x in (self.features, lips)] != [
-            False,
-            True,
-        ]:
+        video = None if settings.video is None else run.archive(settings.video)
+        if video is not None:
+            lips = features_for(Flow.of(video), trained[1], allow_mismatch=allow)
+            self.inputs["video"] = video.provenance
+        if _are_lips(self.features) or not _are_lips(lips):
             raise AsrkitError(
                 f"{audio.name} must hold audio features, and {trained[1].name} be a model of lip "
                 "features. Give the lips with --video and --video-model."
             )
         self.reads = ["features", audio.require("level")]
         self._level_rate = audio.stream("level").rate
+        self.lips = (
+            FilmedLips(lips.front_end, self._level_rate)
+            if video is None
+            else StoredLips(video, audio)
+        )
         self.models = [model.content for model in trained]
         language = settings.word_graph
         graph = language.content if language else word_loop(self.models[0].vocabulary)
         if language and graph.is_ngram:
             self.inputs["lm"] = language.provenance
-        decoders = [make_decoder(model, graph, beam=math.inf) for model in trained]
-        self.fuser = Fuser(decoders, [self.features, lips], graph, settings.nbest)
-        self._lips = lips.front_end
-        self._stored = Cached(self._read, _CACHED_VIDEOS)
-        self._filmed = Cached(self._film, _CACHED_VIDEOS)
+        decoders = [make_decoder(model, graph, **settings.search_settings()) for model in trained]
+        # The lips are not adapted: that would make a stranger's look familiar, but no more legible.
+        self.audio = Recogniser(decoders[0], self.features, settings.nbest, settings.adapt)
+        self.video = Recogniser(decoders[1], lips, settings.nbest, 0)
+        self._readers = [Reader(decoder, settings.nbest) for decoder in decoders]
+        self._readings = Cached(self._reading, _CACHED_VIDEOS)
 
-    def seen(self, utterance: Utterance) -> Seen | None:
-        """What the video makes of an utterance; None if it is of no use."""
-        if self._video is None:
-            if not utterance.video:
-                return None
-            level = utterance.streams.get("level", np.zeros(0)).astype("f").tobytes()
-            clip = (
-                utterance.video,
-                utterance.video_start,
-                utterance.seconds,
-                level,
-                utterance.video_spoiling,
-            )
-            seen, remark = self._filmed(clip)
-            utterance.remark(remark)
-            return seen
-        row = self._video.row_of(utterance.id, utterance.source)
-        return None if row is None else self._stored(self._first_uses[row])
-
-    def _read(self, row: int) -> Seen | None:
-        assert self._video is not None
-        return self.fuser.watch(*(self._video.rows_at(row, x) for x in ("features", "confidence")))
-
-    def _film(self, clip: tuple[str, float, float, bytes, str]) -> tuple[Seen | None, str]:
-        from asrkit.stages.common.watching import watch  # imports scikit-image and PyAV
-        from asrkit.visual.lips import Copy, Lips
-
-        utterance = Utterance(
-            "", video=clip[0], video_start=clip[1], seconds=clip[2], video_spoiling=clip[4]
+    def adaptations(self, run: Run, audio: Flow) -> Callable[[Utterance], Array | None]:
+        """What gives each utterance the adaptation of its audio."""
+        found = (
+            Adaptations(run.archive(audio), self.audio, run.workers) if self.audio.passes else None
         )
-        lips = Lips(**{x: y for x, y in self._lips.analysis.items() if x != "kind"})
-        level = np.frombuffer(clip[3], "f")  # tells who talks
-        level = level[np.arange(0, len(level) - 1, self._level_rate / FRAME_RATE).astype(int)]
-        picture = self._lips.hints.get("picture", "auto")
-        (remark,) = watch([utterance], [Copy(level)], lips, picture, None)
-        streams = utterance.streams
-        return self.fuser.watch(
-            streams.get("features"), streams.get("confidence", np.zeros(0))
-        ), remark
+        return lambda u: found.of(u) if found and "features" in u.streams else None
+
+    def heard(self, utterance: Utterance, adaptation: Array | None) -> Reading | None:
+        """What the audio makes of an utterance; None if it is of no use."""
+        features = utterance.streams.get("features")
+        return None if features is None else self._readers[0](features, adaptation)
+
+    def seen(self, lips: LipFrames | None) -> Reading | None:
+        """What the video makes of it; None if it is of no use."""
+        if lips is None or not len(lips.features):
+            return None
+        # By content, since the sound of each copy has a say in whose lips are read.
+        features, trust = (np.asarray(x, np.float32).tobytes() for x in lips)
+        return self._readings((features, trust))
+
+    def cues(self, utterance: Utterance, heard: Reading, seen: Reading, method: str) -> Cues:
+        """The blind measures that a policy goes by."""
+        snr = SNR_ESTIMATORS[method](utterance.streams["level"], self._level_rate)
+        audio = heard.worst_ratio, heard.word_ratio, heard.margin, heard.likeness
+        return Cues(snr, *audio, seen.worst_ratio, seen.likeness)
+
+    def _reading(self, lips: tuple[bytes, bytes]) -> Reading | None:
+        features, trust = (np.frombuffer(x, np.float32).copy() for x in lips)
+        return self._readers[1](features.reshape(len(trust), -1), trust=trust)
 
 
-def _require_shared_utterances(audio: Flow, video: Archive) -> None:
-    if audio.archive is None:
-        return
-    if all(video.row_of(u.id, u.source) is None for u in audio.archive.utterances()):
-        raise AsrkitError(
-            f"{video.name} has none of the utterances of {audio.name}. "
-            "Compute both from the same import."
-        )
+def _are_lips(features: Stream) -> bool:
+    return features.front_end.analysis.get("kind") == "lips"
