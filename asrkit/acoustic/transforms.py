@@ -10,7 +10,6 @@ import numpy as np
 from asrkit.arrays import Array, spliced
 from asrkit.frontend.cepstrum import with_deltas
 
-_BLOCK_COLUMNS = 128
 _RIDGE = 0.01  # of the mean within-class variance; neighbouring frames are nearly collinear
 
 
@@ -51,15 +50,15 @@ class Scatter:
         order = np.argsort(labels, kind="stable")
         seen, starts = np.unique(labels[order], return_index=True)
         sums = np.zeros((classes, frames.shape[1] + 1))
-        for first in range(0, frames.shape[1], _BLOCK_COLUMNS):  # or all would be copied at once
-            block = slice(first, first + _BLOCK_COLUMNS)
-            sums[:, :-1][seen, block] = np.add.reduceat(frames[order, block], starts)
+        sums[seen, :-1] = np.add.reduceat(frames[order], starts)
         sums[:, -1] = np.bincount(labels, minlength=classes)
         return cls(sums, (frames.T @ frames).astype(np.float64))
 
-    def plus(self, other: "Scatter") -> "Scatter":
-        """Of both sets of frames."""
-        return Scatter(self.sums + other.sums, self.products + other.products)
+    def add(self, other: "Scatter") -> "Scatter":
+        """Take in the other frames too, in place."""
+        self.sums[:] += other.sums
+        self.products[:] += other.products
+        return self
 
 
 def estimate_lda(
@@ -68,7 +67,7 @@ def estimate_lda(
     """The `dims` directions of spliced frames that best separate the classes, whitened."""
     from scipy.linalg import eigh
 
-    scatter = reduce(Scatter.plus, parts)
+    scatter = reduce(Scatter.add, parts)
     sums, products = scatter.sums[scatter.sums[:, -1] > 0], scatter.products
     counts, total = sums[:, -1:], sums[:, -1].sum()
     means, mean = sums[:, :-1] / counts, sums[:, :-1].sum(axis=0) / total

@@ -4,7 +4,7 @@ The first model also lends its units and transitions. Nothing is aligned again, 
 help, so the wide frames are read only twice.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -24,6 +24,7 @@ Batch = tuple[Array, Array]
 _DIMS = 128
 _RIDGE = 0.3  # the encoder's weak directions tell more of the few speakers than of the sounds
 _SHARDS = 8  # fixed, so that the number of jobs does not change the result
+_BLOCK_FRAMES = 3072  # widened at once
 _NETWORK = NetworkDesign(
     offsets=(-6, -3, 0, 3, 6),
     hidden=(256,),
@@ -49,16 +50,19 @@ def train_on_frames(
     the network's steps so far, and their number.
     """
 
-    def scatter(batch: int) -> Scatter:
-        frames, states = batches[batch]
-        labels = first.state_mixture[states]
-        return Scatter.of(frames.astype(np.float32), labels, len(first.mixtures))
+    def scatters(shard: int) -> Iterator[Scatter]:
+        for batch in range(shard, len(batches), _SHARDS):
+            frames, states = batches[batch]
+            for start in range(0, len(frames), _BLOCK_FRAMES):
+                block = slice(start, start + _BLOCK_FRAMES)
+                labels = first.state_mixture[states[block]]
+                yield Scatter.of(frames[block].astype(np.float32), labels, len(first.mixtures))
 
     def shard(number: int) -> Scatter:
-        return reduce(Scatter.plus, map(scatter, range(number, len(batches), _SHARDS)))
+        return reduce(Scatter.add, scatters(number))
 
     with threads(jobs) as pool:
-        total = reduce(Scatter.plus, pool.map(shard, range(min(_SHARDS, len(batches)))))
+        total = reduce(Scatter.add, pool.map(shard, range(min(_SHARDS, len(batches)))))
         dims = min(_DIMS, len(first.mixtures) - 1, batches[0][0].shape[1] - 1)
         projection = Projection(estimate_lda([total], np.zeros(1, int), dims, _RIDGE).matrix)
 

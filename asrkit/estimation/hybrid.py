@@ -16,6 +16,7 @@ from asrkit.frontend.perceptron import STEP_ROWS, MakeBatch, Perceptron, train_p
 MAX_STEPS = 600
 _PAUSE_SHARE = 0.2  # how likely a frame of a pause is to be drawn, beside one of speech
 _HELD_FRAMES, _HELD_VALUES = 1_000_000, 96_000_000  # in memory at once, to be shuffled
+_QUANTUM = 1 / 16  # standard deviations: frames are held as bytes; their added noise is coarser
 _STEPS_PER_LOAD = 200
 _STRETCH = 0.2  # the offsets vary by this share, as if the speech were faster or slower
 
@@ -62,9 +63,11 @@ def train_state_network(
         chosen = set(seeded(0, "load", str(number)).permutation(len(corpus))[:held].tolist())
         parts = {batch: states for batch, states in alignments() if batch in chosen}
         labels = model.state_mixture[np.concatenate(list(parts.values()))]
-        values = np.empty((len(labels), len(centre)), np.float16)
+        values = np.empty((len(labels), len(centre)), np.int8)
         for batch, rows in zip(parts, split_at(values, offsets_of(parts.values())), strict=True):
-            rows[:] = (corpus.features(batch)[0] - centre) * scale
+            rows[:] = np.rint((corpus.features(batch)[0] - centre) * scale / _QUANTUM).clip(
+                -127, 127
+            )
         return partial(_draw_batch, design, values, labels, np.cumsum(chances[labels]))
 
     def batches() -> Iterator[MakeBatch]:
@@ -95,6 +98,6 @@ def _draw_batch(
     offsets = np.rint(
         np.array(design.offsets) * rng.uniform(1 - _STRETCH, 1 + _STRETCH, (STEP_ROWS, 1))
     )
-    inputs = spliced(values, offsets.astype(int), rows).astype(np.float32)
+    inputs = spliced(values, offsets.astype(int), rows) * np.float32(_QUANTUM)
     inputs += design.input_noise * rng.standard_normal(inputs.shape, np.float32)
     return inputs, labels[rows]

@@ -1,6 +1,5 @@
 """An encoder's frames with their states, kept on disk for training, and the model made of them."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +18,7 @@ from asrkit.frontend.mixing import seeded
 from asrkit.messages import progress
 from asrkit.pipeline.flow import Log, Task, needing
 from asrkit.pipeline.run import Run
+from asrkit.scratch import temporary_folder
 from asrkit.search.recognition import Aligner
 from asrkit.stages.common.transcripts import Transcripts
 from asrkit.utterance import Utterance, usable
@@ -30,7 +30,7 @@ class FrameStore(Sequence[Batch]):
     """Batches of float16 frames and their states, in temporary files that go with the run."""
 
     def __init__(self, run: Run) -> None:
-        self._folder = Path(run.enter_context(tempfile.TemporaryDirectory(prefix="asrkit-")))
+        self._folder = run.enter_context(temporary_folder())
         self._length = 0
 
     def append(self, utterances: list[Batch]) -> None:

@@ -70,7 +70,7 @@ class EncoderRecipe:
     def __init__(
         self, run: Run, material: Material, trainer: TrainHmm, features: EncoderFeatures
     ) -> None:
-        self._run, self._material, speech = run, material, material.speech
+        self._run, speech = run, material.speech
         features = features.packed()  # a failure to fetch it comes before any long work
         self.front = Pipeline(features)
         self._front_end = features.front_end(speech.schema.streams["audio"])
