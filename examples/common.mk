@@ -5,7 +5,8 @@ CORPORA ?= $(checkout)/corpora
 WORK ?= work
 override CORPORA := $(patsubst ~/%,$(HOME)/%,$(CORPORA))
 override WORK := $(patsubst ~/%,$(HOME)/%,$(WORK))
-python = PYTHONPATH=$(checkout)/examples python3 -B
+with_helpers = PYTHONPATH=$(checkout)/examples$${PYTHONPATH:+:$$PYTHONPATH}
+python = $(with_helpers) python3 -B
 download = curl --fail --silent --show-error --location
 
 rules := $(shell $(ASRKIT) rules)

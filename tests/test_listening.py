@@ -242,6 +242,20 @@ def test_nothing_loud_hides_quiet_speech(live, trouble):
             assert any(a <= line.start and line.end <= a + length for a, length in spans)
 
 
+def test_faint_talk_between_sentences_gives_no_words(live, system):
+    run("train-lm -o lm.arpa", system.train)
+    sentences = [live.audio[slice(*(16000 * clip).astype(int))] for clip in live.clips]
+    audio = np.concatenate([np.pad(x, (40000, 0)) for x in sentences])
+    talk = np.concatenate([u.streams["audio"] for u in load(system.train).values()])
+    babble = sum(np.resize(np.roll(talk, 70_001 * n), len(audio)) for n in range(1, 9))
+    audio += babble * np.concatenate(sentences).std() / babble.std() / 6
+    words = asrkit.System(live.path, lm="lm.arpa", split_over=1)(audio, 16000)
+    ends = np.cumsum([len(x) + 40000 for x in sentences]) / 16000
+    starts = ends - [len(x) / 16000 for x in sentences]
+    assert len(words) >= len(sentences)
+    assert all(((starts < word.end) & (word.start < ends)).any() for word in words)
+
+
 def test_a_knock_among_prompts_is_no_piece(live):
     audio = np.append(live.audio, hiss(48000, level=3e-4))
     audio[-20000:-19200] += hiss(800, level=0.5) * np.exp(-np.arange(800) / 200)

@@ -10,10 +10,12 @@ from helpers import corpus_of, hiss, load, pipe, refused, run, score, write_wav
 from tiny_whisper import write_tiny_whisper
 
 import asrkit
-from asrkit.estimation.verification import Trial, choose_thresholds, fit_calibration
+from asrkit.acoustic.verifier import Calibration
+from asrkit.estimation.verification import Trial, choose_thresholds, command_curve, fit_calibration
 from asrkit.frontend.mixing import mix, pink_noise, seeded
 from asrkit.frontend.steadiness import sound_measures
 from asrkit.search.evidence import Evidence
+from asrkit.systems.loading import load_system, split
 
 COMMANDS = ["zero", "one", "two", "three", "four", "five"]
 TIMES = np.arange(24000) / 16000
@@ -105,6 +107,32 @@ def test_development_speech_and_other_speech_are_used(commands, monkeypatch):
     assert "no audio files" in refused(*commands.training, "--other-speech empty")
 
 
+def test_a_phonetic_view_is_stored_and_scores_wide_and_kept_frames_alike(commands, monkeypatch):
+    # The tiny encoder's own system stands in for the English one.
+    train_quickly(monkeypatch)
+    lender = load_system(commands.system)
+    monkeypatch.setattr("asrkit.training.phonetic.stored_ready_system", lambda _: lender)
+    monkeypatch.setattr("asrkit.training.phonetic.DEFAULT_ENCODER", "any/encoder")
+    monkeypatch.setattr("asrkit.training.phonetic._DIMS", 7)
+    run(*commands.training, "-o viewed.h5")
+    last = split(load_system("viewed.h5")[0])[1]
+    verifier = last.trained.content.verifier
+    assert verifier.phonetic_means.shape[1] == 7
+    assert verifier.calibrations["words"].command is not None
+    missed, accepted = rates(commands, "--system viewed.h5")
+    assert missed < 25 and accepted < 50
+    run("decode -o kept.h5 --system viewed.h5", commands.archive)
+    wide = last(asrkit.EncoderFeatures(str(commands.encoder))(commands.archive))
+    kept = {key: u.measures["command_score"] for key, u in load("kept.h5").items()}
+    assert {u.id: u.measures["command_score"] for u in wide} == pytest.approx(kept, abs=0.1)
+
+
+def test_confidence_falls_with_the_chance_that_the_sound_is_a_command():
+    sure = Calibration(np.array([0, 0, 0, 9.0]), np.array([1.0, 0]), command_curve(14))
+    low, high = (sure(np.zeros((2, 3)), score) for score in (8, 17))
+    assert low[1] <= low[0].min() < 0.05 and high[0].min() >= high[1] > 0.99
+
+
 def test_tune_aims_a_system_at_either_rate(commands):
     tuning = "tune", commands.archive, "--system", commands.system
     run(*tuning, "--false-accepts 10 -o strict.h5")
@@ -175,8 +203,8 @@ def test_the_threshold_rises_only_as_far_as_the_commands_leave_room():
     for commands, new_voices, expected in [
         ([18.0] * 200, False, (9.4, 9.4)),
         ([18.0] * 20, True, (9.4, 9.4)),
-        ([18.0] * 200, True, (9.4, 13.6)),
-        ([10.0] * 200, True, (9.4, 10)),
+        ([18.0] * 200, True, (13.3, 15.3)),
+        ([10.0] * 30 + [18.0] * 170, True, (9.4, 10)),
         ([5.0] * 200, True, (5, 5)),
     ]:
         assert choose_thresholds(commands, others, new_voices=new_voices) == pytest.approx(expected)

@@ -17,6 +17,7 @@ class Projection:
     """An affine map of single frames, so it may be applied to a recording block by block."""
 
     matrix: Array  # float32 (dims in + 1, dims out): the last row is the bias
+    phonetic: Array | None = None  # a second such map, whose output only rejection uses
 
     def __call__(self, frames: Array) -> Array:
         """The model's features, (REPEATS * frames, dims out), from (frames, dims in)."""
@@ -31,14 +32,35 @@ class Projection:
         reduced += self.matrix[-1]
         return reduced
 
+    @property
+    def kept_dims(self) -> int:
+        """The values in a frame that is `kept`."""
+        return int(self.matrix.shape[1] + (0 if self.phonetic is None else self.phonetic.shape[1]))
+
+    def kept(self, frames: Array) -> Array:
+        """All that is needed of the frames: the `reduced` values, and then any phonetic ones."""
+        reduced = self.reduced(frames)
+        if self.phonetic is None:
+            return reduced
+        return np.hstack([reduced, Projection(self.phonetic).reduced(frames)])
+
     def observations(self, frames: Array) -> Array:
-        """As a call does, but the frames may have been `reduced` already."""
+        """As a call does, but the frames may be those that were `kept`."""
         wide, narrow = len(self.matrix) - 1, self.matrix.shape[1]
-        if frames.ndim != 2 or frames.shape[1] not in (wide, narrow):
+        if frames.ndim != 2 or frames.shape[1] not in (wide, self.kept_dims):
             raise AsrkitError(f"the features have shape {frames.shape}. Give (frames, {wide}).")
-        return self(frames) if frames.shape[1] == wide else frames.repeat(REPEATS, axis=0)
+        return self(frames) if frames.shape[1] == wide else frames[:, :narrow].repeat(REPEATS, 0)
+
+    def phonetic_frames(self, frames: Array) -> Array:
+        """The second map's output at the model's rate, from wide frames or those `kept`."""
+        assert self.phonetic is not None
+        is_wide = frames.shape[1] == len(self.matrix) - 1
+        given = frames if is_wide else frames[:, self.matrix.shape[1] :]
+        return Projection(self.phonetic).observations(given)
 
     @property
     def fingerprint(self) -> str:
         """A short name that tells this projection from others."""
-        return fingerprint(self.matrix)
+        return fingerprint(
+            self.matrix if self.phonetic is None else np.hstack([self.matrix, self.phonetic])
+        )

@@ -51,6 +51,8 @@ def write(root: h5py.Group, model: Model) -> None:
         arrays |= {f"network/layers/{i}": x for i, x in enumerate(network.perceptron.layers)}
     if model.projection:
         arrays["projection"] = model.projection.matrix
+        if model.projection.phonetic is not None:
+            arrays["phonetic_projection"] = model.projection.phonetic
     if model.guesser:
         arrays |= {f"guesser/{name}": x for name, x in model.guesser.to_arrays().items()}
     for name, data in arrays.items():
@@ -60,9 +62,13 @@ def write(root: h5py.Group, model: Model) -> None:
         transforms.create_group(str(i)).update(transform._asdict())
     if verifier := model.verifier:
         root.create_group("verifier").update(centre=verifier.centre, allowance=verifier.allowance)
+        if verifier.phonetic_means is not None:
+            root["verifier/phonetic_means"] = verifier.phonetic_means
         tasks = root.create_group("verifier/calibrations")
         for task, calibration in verifier.calibrations.items():
-            tasks.create_group(task).update(vars(calibration))
+            tasks.create_group(task).update(
+                {name: x for name, x in vars(calibration).items() if x is not None}
+            )
 
 
 def _labels(labels: Iterable[str]) -> Array:
@@ -97,18 +103,28 @@ def read(root: h5py.Group) -> Model:
         transforms=tuple(Transform(**read_arrays(group)) for group in transforms),
         contexts=dict(zip(contexts, root["contexts/unit"][()].tolist(), strict=True)),
         network=network,
-        projection=Projection(root["projection"][()]) if "projection" in root else None,
+        projection=_projection(root) if "projection" in root else None,
         guesser=Guesser.from_arrays(read_arrays(root["guesser"])) if "guesser" in root else None,
         verifier=_verifier(root["verifier"]) if "verifier" in root else None,
         **{name: root[name][()] for name in _OPTIONAL if name in root},
     )
 
 
+def _optional(group: h5py.Group, name: str) -> Array | None:
+    return group[name][()] if name in group else None
+
+
+def _projection(root: h5py.Group) -> Projection:
+    return Projection(root["projection"][()], _optional(root, "phonetic_projection"))
+
+
 def _verifier(group: h5py.Group) -> Verifier:
     tasks = group["calibrations"].items()
     calibrations = {task: Calibration(**read_arrays(weights)) for task, weights in tasks}
     allowance = float(group["allowance"][()]) if "allowance" in group else 0.0
-    return Verifier(group["centre"][()], calibrations, allowance)
+    return Verifier(
+        group["centre"][()], calibrations, allowance, _optional(group, "phonetic_means")
+    )
 
 
 def describe(model: Model) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Sounds that are no command, made from other speech and from the commands themselves."""
+"""Sounds to reject, made from other speech and from the commands themselves."""
 
 import numpy as np
 

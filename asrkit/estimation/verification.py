@@ -10,8 +10,11 @@ from asrkit.arrays import Array
 from asrkit.search.evidence import Evidence
 
 _ACCEPTED = 6  # per cent of other speech, which the threshold lets through at most
-_WIDEST_GAP = 4.2  # points over that; words that only resemble a command end about here
-_MISSED, _MOST_MISSED = 8, 20  # per cent of the commands: what it may cost, and what it never does
+_NEAR_WORDS = 0.85  # of the commands' median score: words that only resemble one end about here
+_MOST_ALLOWANCE = 2.0  # points; noise at 10 dB lowers the poorer commands by about this much
+# The log odds that a sound is a command, as found for English and Arabic words among others.
+_ODDS_PER_POINT, _EVEN_ODDS = 1.1, -2.4  # the second is in points from the threshold
+_MISSED, _MOST_MISSED = 10, 20  # per cent of the commands: what it may cost, and what it never does
 _LEAST_TRIALS = 10
 _FEW_AND_AMPLE = (25, 100)  # commands
 
@@ -54,6 +57,14 @@ def _fit(cues: Array, right: Array, weights: Array) -> Array:
     return np.append(slopes, fitted.intercept_[0] - mean @ slopes)
 
 
+def command_curve(threshold: float) -> Array:
+    """The `command` of a `Calibration`, for likenesses that have a phonetic view.
+
+    It is not fitted, since a user's recordings have no words that only resemble a command.
+    """
+    return np.array([_ODDS_PER_POINT, -_ODDS_PER_POINT * (threshold + _EVEN_ODDS)])
+
+
 def choose_thresholds(
     commands: Sequence[float], others: Sequence[Sequence[float]], *, new_voices: bool
 ) -> tuple[float, float]:
@@ -67,6 +78,8 @@ def choose_thresholds(
     if len(ranked) < _LEAST_TRIALS:
         return noisy, noisy
     noisy = min(noisy, float(ranked[_MOST_MISSED * len(ranked) // 100]))
+    highest = min(np.percentile(ranked, _MISSED), _NEAR_WORDS * np.median(ranked))
     # A few commands say little of the worst ones.
-    gap = np.interp(len(ranked), _FEW_AND_AMPLE, (0, _WIDEST_GAP)) if new_voices else 0
-    return noisy, float(np.clip(np.percentile(ranked, _MISSED), noisy, noisy + gap))
+    trust = np.interp(len(ranked), _FEW_AND_AMPLE, (0, 1)) if new_voices else 0
+    clean = noisy + float(trust * max(0, highest - noisy))
+    return max(noisy, clean - _MOST_ALLOWANCE), clean

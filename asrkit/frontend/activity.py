@@ -19,6 +19,8 @@ _FLOOR_PERCENTILE = 15
 _BACKGROUND_RISE = 4.0  # dB; no band of a steady noise stays further over its floor
 _BACKGROUND_BLOCKS = 10  # a shorter lull may be part of a word
 _CLEAR_RISE = (8.0, 14.0)  # dB
+_LULL_RISE, _TALKER_RISE = (6.0, 10.0), (12.0, 17.0)  # dB: babble's bursts, and a voice over it
+_FAINT_RISE, _FAINT_DROP = 8.0, 10.0  # dB over the floor, and under the peak
 _FLANK = (0.13, 0.5)  # seconds from a sentence
 _RIVAL_REACH = 40  # blocks, either way
 _PROMINENT_RISE, _PROMINENT_DROP = (3.0, 8.0), (8.0, 16.0)  # dB over the floor, and under the peak
@@ -42,6 +44,7 @@ class Activity(NamedTuple):
     is_background: Array  # nothing rises over the floor
     clearness: Array  # from 0 to 1: far over the floor, as babble alone never is
     prominence: Array  # from 0 to 1: over the floor, and about as loud as anything nearby
+    lull: Array  # from 0 to 1: near the floor, though something nearby is far over it
 
 
 def activity(audio: Array, rate: int, times: Array) -> Activity:
@@ -49,7 +52,7 @@ def activity(audio: Array, rate: int, times: Array) -> Activity:
     powers = _band_powers(audio, rate)
     levels, is_dead = _levels(np.column_stack([powers, powers.sum(axis=1)]))
     if is_dead.all():
-        return Activity(np.ones(len(times), bool), *np.zeros((2, len(times))))
+        return Activity(np.ones(len(times), bool), *np.zeros((3, len(times))))
     rises = levels - np.percentile(levels[~is_dead], _FLOOR_PERCENTILE, axis=0)
     is_calm = is_dead | (rises.max(axis=1) < _BACKGROUND_RISE)
     for start, stop in true_runs(is_calm):
@@ -61,7 +64,8 @@ def activity(audio: Array, rate: int, times: Array) -> Activity:
     )
     blocks = (times * rate / _block_size(rate)).astype(int)
     clearness = np.interp(rise, _CLEAR_RISE, (0, 1))
-    return Activity(*(x.take(blocks, mode="clip") for x in (is_calm, clearness, prominence)))
+    lull = np.interp(rise, _LULL_RISE, (1, 0)) * np.interp(rise.max(), _TALKER_RISE, (0, 1))
+    return Activity(*(x.take(blocks, mode="clip") for x in (is_calm, clearness, prominence, lull)))
 
 
 class Surroundings(NamedTuple):
@@ -70,6 +74,7 @@ class Surroundings(NamedTuple):
     start: float  # seconds
     rate: float  # values a second
     power: Array
+    floor: float
 
     @classmethod
     def of(cls, audio: Array, rate: int, piece: slice, offset: int = 0) -> "Surroundings":
@@ -77,16 +82,27 @@ class Surroundings(NamedTuple):
         first, reach = max(0, piece.start - rate), round(_FLANK[1] * rate)
         sound = audio[first : piece.stop + reach]
         power = 10 ** (_levels(_band_powers(sound, rate).sum(axis=1, keepdims=True))[0][:, 0] / 10)
-        excess = np.maximum(power - np.percentile(power, _FLOOR_PERCENTILE), 1e-20)
-        return cls((offset + first) / rate, rate / _block_size(rate), excess)
+        floor = float(np.percentile(power, _FLOOR_PERCENTILE))
+        excess = np.maximum(power - floor, 1e-20)
+        return cls((offset + first) / rate, rate / _block_size(rate), excess, floor)
 
     def contrast(self, start: float, end: float) -> float:
         """By how many dB the sound between two times is over that just before and after it."""
-        times = self.start + (np.arange(len(self.power)) + 0.5) / self.rate
-        outside = np.maximum(start - times, times - end)
+        outside = self._outside(start, end)
         own, flanks = outside <= 0, (_FLANK[0] < outside) & (outside < _FLANK[1])
         peaks = [self.power[x].max(initial=1e-20) for x in (own, flanks)]
         return float(10 * np.log10(peaks[0] / peaks[1]))
+
+    def is_faint(self, start: float, end: float) -> bool:
+        """Whether the sound between two times stays near the floor, far under a voice nearby."""
+        own = self.floor + self.power[self._outside(start, end) <= 0].max(initial=0)
+        rise, drop = 10 * np.log10([own / self.floor, (self.floor + self.power.max()) / own])
+        return bool(rise < _FAINT_RISE and drop > _FAINT_DROP)
+
+    def _outside(self, start: float, end: float) -> Array:
+        """By how many seconds each value lies outside two times."""
+        times = self.start + (np.arange(len(self.power)) + 0.5) / self.rate
+        return np.asarray(np.maximum(start - times, times - end))
 
 
 def sound_spans(audio: Array, rate: int, min_pause: float = MIN_PAUSE) -> list[slice]:

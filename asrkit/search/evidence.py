@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asrkit.acoustic.model import Model
 from asrkit.acoustic.scores import ModelScores
 from asrkit.acoustic.verifier import logit
 from asrkit.arrays import Array
@@ -12,11 +13,15 @@ from asrkit.search.paths import StatePath
 _POINTS = 20  # for a cosine of one, so that a point is about a nat of log odds
 _PART_STATES = 4  # pooled, which averages noise away and forgives a boundary that is a little off
 _STRETCH_PARTS = 3  # about a short word
-_SURE_SPEECH = 8.0  # nats a frame by which some state beats every pause
+# Nats a frame by which some state beats every pause. Where a model needs a phonetic view, it also
+# has few states that other speech could match.
+_SURE_SPEECH, _SURE_WITH_VIEW = 8.0, 3.5
 _FREE_FRAMES, _FRAMES_PER_POINT = 20, 12  # of speech that no word accounts for
 _LEAST_FRAMES, _BREVITY_COST = 20, 0.4  # a click can be very like a word that is said in no time
 _LEAST_SCORE = -20.0  # a lower one says no more
 _BLOCK_FRAMES = 2048
+
+_Pair = tuple[Array, Array]
 
 
 class Evidence(NamedTuple):
@@ -39,24 +44,26 @@ class Evidence(NamedTuple):
         return np.column_stack([logit(self.shares), self.words, score])
 
 
-def evidence_for(path: StatePath, scores: ModelScores, centre: Array, *, alone: bool) -> Evidence:
-    """Compare the observations with the means of the states that the path gives them.
+def compared_frames(model: Model, features: Array, observations: Array) -> list[Array]:
+    """What a likeness is measured on: the observations, and any phonetic frames of the features."""
+    if model.verifier is None or model.verifier.phonetic_means is None:
+        return [observations]
+    assert model.projection
+    return [observations, model.projection.phonetic_frames(features)]
 
-    A likeness adds their cosine, seen from `centre`, and the path's log-likelihood ratio against
-    the best of all states. The first tells most in a model of a few words, and the second in one
-    that knows every phone. With `alone`, the sentence should be all that is said.
+
+def evidence_for(path: StatePath, scores: ModelScores, features: Array, *, alone: bool) -> Evidence:
+    """Compare the frames with the means of the states that the path gives them.
+
+    A likeness adds their cosine, seen from the verifier's centre, and the path's log-likelihood
+    ratio against the best of all states. The first tells most in a model of a few words, and the
+    second in one that knows every phone. With `alone`, the sentence should be all that is said.
     """
     model, words = scores.model, path.words()
     mixtures = model.state_mixture[path.states]
-    used = model.mixtures.weights[mixtures, :, None]
-    scale = (used * model.mixtures.variances[mixtures]).sum(axis=1).mean(axis=0) ** -0.5
-    heard = (scores.observations - centre) * scale
-    expected = ((used * model.mixtures.means[mixtures]).sum(axis=1) - centre) * scale
+    pairs = _heard_and_expected(scores, features, mixtures)
     shortfalls, leads = _ratios(scores, mixtures)
-    totals = [
-        _totals(*(x[start:stop] for x in (heard, expected, shortfalls, path.nodes)))
-        for _, start, stop in words
-    ]
+    totals = [_totals(pairs, shortfalls, path.nodes, slice(a, b)) for _, a, b in words]
     parts = np.concatenate(totals)
     width = min(_STRETCH_PARTS, len(parts))
     stretches = np.lib.stride_tricks.sliding_window_view(parts, width, axis=0).sum(axis=2)
@@ -64,7 +71,8 @@ def evidence_for(path: StatePath, scores: ModelScores, centre: Array, *, alone: 
     likeness = (_likeness(parts.sum(axis=0)) + _likeness(stretches).min()) / 2
     for _, start, stop in words:
         leads[start:stop] = 0
-    stray = float(np.minimum(leads / _SURE_SPEECH, 1).sum()) if alone else 0.0
+    sure = _SURE_SPEECH if len(pairs) == 1 else _SURE_WITH_VIEW
+    stray = float(np.minimum(leads / sure, 1).sum()) if alone else 0.0
     spoken = sum(stop - start for _, start, stop in words)
     brevity = max(0, _LEAST_FRAMES - spoken) * _BREVITY_COST
     return Evidence(
@@ -73,6 +81,22 @@ def evidence_for(path: StatePath, scores: ModelScores, centre: Array, *, alone: 
         _likeness(np.array([x.sum(axis=0) for x in totals])),
         np.array(path.confidences()),
     )
+
+
+def _heard_and_expected(scores: ModelScores, features: Array, mixtures: Array) -> list[_Pair]:
+    """For each kind of `compared_frames`, those and their states' means, less the centre."""
+    model, dims = scores.model, scores.observations.shape[1]
+    verifier = model.verifier
+    assert verifier
+    observations, *phonetic = compared_frames(model, features, scores.observations)
+    used = model.mixtures.weights[mixtures, :, None]
+    scale = (used * model.mixtures.variances[mixtures]).sum(axis=1).mean(axis=0) ** -0.5
+    means, centre = (used * model.mixtures.means[mixtures]).sum(axis=1), verifier.centre[:dims]
+    pairs = [((observations - centre) * scale, (means - centre) * scale)]
+    if verifier.phonetic_means is not None:
+        centre = verifier.centre[dims:]
+        pairs.append((phonetic[0] - centre, verifier.phonetic_means[mixtures] - centre))
+    return pairs
 
 
 def _ratios(scores: ModelScores, mixtures: Array) -> tuple[Array, Array]:
@@ -90,23 +114,25 @@ def _ratios(scores: ModelScores, mixtures: Array) -> tuple[Array, Array]:
     return shortfalls, leads
 
 
-def _totals(heard: Array, expected: Array, shortfalls: Array, nodes: Array) -> Array:
-    """For each part of a word, (parts, 5): a cosine's three products, shortfall and frames."""
-    starts = np.flatnonzero(np.diff(nodes, prepend=-1))
+def _totals(pairs: list[_Pair], shortfalls: Array, nodes: Array, word: slice) -> Array:
+    """A row for each part of a word: three products for each pair's cosine, shortfall, frames."""
+    starts = np.flatnonzero(np.diff(nodes[word], prepend=-1))
     count = max(1, round(len(starts) / _PART_STATES))
     parts = np.arange(count) * len(starts) // count
     # Every state has an equal say, or one that fits could hide the others by lasting long.
-    lengths = np.diff(starts, append=len(nodes))
-    x, y = (
-        np.add.reduceat(np.add.reduceat(z, starts) / lengths[:, None], parts)
-        for z in (heard, expected)
-    )
-    products = [(a * b).sum(axis=1) for a, b in ((x, y), (x, x), (y, y))]
-    sums = np.add.reduceat(shortfalls, starts[parts]), np.add.reduceat(lengths, parts)
+    lengths = np.diff(starts, append=word.stop - word.start)
+    products = []
+    for pair in pairs:
+        x, y = (
+            np.add.reduceat(np.add.reduceat(z[word], starts) / lengths[:, None], parts)
+            for z in pair
+        )
+        products += [(a * b).sum(axis=1) for a, b in ((x, y), (x, x), (y, y))]
+    sums = np.add.reduceat(shortfalls[word], starts[parts]), np.add.reduceat(lengths, parts)
     return np.column_stack([*products, *sums])
 
 
 def _likeness(totals: Array) -> Array:
-    product, heard, expected, shortfall, frames = totals.T
-    cosine = product / np.maximum(np.sqrt(heard * expected), 1e-12)
-    return np.asarray(_POINTS * cosine - shortfall / frames)
+    product, heard, expected = (totals[..., i:-2:3] for i in range(3))
+    cosines = product / np.maximum(np.sqrt(heard * expected), 1e-12)
+    return np.asarray(_POINTS * cosines.mean(axis=-1) - totals[..., -2] / totals[..., -1])

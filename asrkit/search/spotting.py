@@ -37,13 +37,14 @@ class _Costs(NamedTuple):
     span: float  # of each stretch of speech
     pause: float  # of each frame of pause
     loud_pause: float  # more for one whose level stands out
+    lull: float = 0.0  # less for one that is near the floor beside a loud voice
 
 
 # A model of a few words takes much chatter for pauses, which would set its words off.
 _BESIDE_GRAMMAR = _Costs(3.0, 0.1, 0.7)
 # With a network a model knows speech well, but a window of babble alone passes for it. Gaussians
-# alone are likelier to take speech in noise for a pause.
-_WITH_NETWORK, _WITH_GAUSSIANS = _Costs(6.0, -0.2, 0.6), _Costs(12.0, 0.0, 0.5)
+# alone are likelier to take speech in noise for a pause, and babble between sentences for speech.
+_WITH_NETWORK, _WITH_GAUSSIANS = _Costs(6.0, -0.2, 0.6), _Costs(12.0, 0.0, 0.5, 0.6)
 
 
 class Span(NamedTuple):
@@ -116,7 +117,7 @@ class Spotter:
         filler, spreads, pause = ranked(self._model, scores)
         own = (scores(self._states[:-2], slice(None)) - filler[:, None]) / spreads[:, None]
         loud = sound.prominence if self._has_grammar else sound.clearness
-        doubt = self._costs.pause + self._costs.loud_pause * loud
+        doubt = self._costs.pause + self._costs.loud_pause * loud - self._costs.lull * sound.lull
         own += np.where(self._is_pause, -doubt[:, None] - _INNER_PAUSE_COST, -_WORD_FRAME_COST)
         pause = np.maximum((pause - filler) / spreads - doubt, -_MOST_COST)
         table = np.column_stack([own, np.maximum(pause - _BRIDGE_COST, 0), pause])

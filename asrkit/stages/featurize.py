@@ -205,7 +205,7 @@ class EncoderFeatures(Transform, command="featurize", method="encoder"):
             )
             projection = model.content.projection
             reduced = front_end.analysed({"model": projection.fingerprint})
-            writes = {"features": Stream(ENCODER_FRAME_RATE, reduced, projection.matrix.shape[1:])}
+            writes = {"features": Stream(ENCODER_FRAME_RATE, reduced, (projection.kept_dims,))}
         else:
             # `train-hmm` finds its first alignment on MFCC, and `fuse` judges the SNR by the level.
             level = Stream(spectrum.frame_rate, FrontEnd(asdict(spectrum)))
@@ -221,7 +221,7 @@ class EncoderFeatures(Transform, command="featurize", method="encoder"):
             utterance.measures |= sound_measures(streams["audio"], spectrum.rate)
             blocks = encoder.blocks(streams["audio"], spectrum.rate)
             if projection:
-                streams["features"] = np.concatenate(list(map(projection.reduced, blocks)))
+                streams["features"] = np.concatenate(list(map(projection.kept, blocks)))
             else:
                 streams["features"] = np.concatenate([x.astype(features.dtype) for x in blocks])
                 logmel = log_mel(streams["audio"], spectrum)

@@ -8,16 +8,24 @@ import numpy as np
 from asrkit.acoustic.model import Model
 from asrkit.acoustic.scores import ModelScores
 from asrkit.arrays import Array
-from asrkit.frontend.activity import MARGIN, MAX_PIECE, activity, with_margins, without_hush
+from asrkit.frontend.activity import (
+    MARGIN,
+    MAX_PIECE,
+    Surroundings,
+    activity,
+    with_margins,
+    without_hush,
+)
 from asrkit.parallel import Workers, ordered_map
 from asrkit.search.filler import ranked
 from asrkit.search.spotting import Span, Spotter, Tracker
+from asrkit.utterance import Utterance
 
 _STEP, _CONTEXT = 4.0, 0.6  # seconds of a recording: what a window adds, and hears on each side
 # A stream offers many more chances of a false alarm than clips do. So more is asked of a command
 # that is hardly louder than the sound beside it, as a word of chatter is, and of one that the
 # model hardly prefers to a pause, as a burst of noise is.
-_BY_CONTRAST = (1.0, 3.0, 11.0), (5.0, 3.0, 0.0)  # dB, and what each adds to the threshold
+_BY_CONTRAST = (1.0, 5.0, 11.0), (7.0, 3.5, 0.0)  # dB, and what each adds to the threshold
 _BY_LEAD = (0.5, 2.0, 5.0), (5.0, 1.8, 0.0)  # nats a frame of the filler over a pause, and the same
 
 
@@ -87,3 +95,10 @@ class Finder:
             return piece
         kept = without_hush(audio[piece], self.rate)
         return slice(piece.start + kept.start, piece.start + kept.stop)
+
+
+def drop_faint_words(piece: Utterance, start: float, around: Surroundings) -> None:
+    """Take the words that are only background out of a piece that begins at `start` seconds."""
+    if (words := piece.streams.get("words")) is not None:
+        spans = zip(start + words["start"], start + words["end"], strict=True)
+        piece.streams["words"] = words[~np.array([around.is_faint(*x) for x in spans], bool)]

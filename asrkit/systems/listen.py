@@ -19,6 +19,7 @@ from typing import cast
 
 import numpy as np
 
+from asrkit.archive.files import write_now
 from asrkit.arrays import Array
 from asrkit.corpus.live import LiveSound, microphone, piped_sound
 from asrkit.errors import AsrkitError
@@ -122,7 +123,6 @@ def _print(sentences: Iterable[Sentence]) -> int:
             name: round(value, 3) if isinstance(value, float) else value
             for name, value in sentence._asdict().items()
         } | {"words": word_records(sentence.words)}
-        sys.stdout.buffer.write(f"{json.dumps(record, ensure_ascii=False)}\n".encode())
-        sys.stdout.buffer.flush()
+        write_now(sys.stdout.buffer, f"{json.dumps(record, ensure_ascii=False)}\n".encode())
         count += 1
     return count

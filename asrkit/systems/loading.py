@@ -18,17 +18,23 @@ from asrkit.systems.ready import READY
 def load_system(source: Path | str) -> tuple[Pipeline, Provenance]:
     """The pipeline in a file, or of one of `READY`, and its history."""
     if isinstance(source, str) and source in READY:
-        with (
-            as_file(files("asrkit") / "ready" / f"{source}.h5") as path,
-            open_container(path, "system") as found,
-        ):
-            return _with_local_encoder(read_system(replace(found, name=source))), found.provenance
+        pipeline, provenance = stored_ready_system(source)
+        return _with_local_encoder(pipeline), provenance
     with open_container(source, "system") as container:
         return read_system(container), container.provenance
 
 
+def stored_ready_system(name: str) -> tuple[Pipeline, Provenance]:
+    """One of `READY` as it is shipped, without loading its encoder."""
+    with (
+        as_file(files("asrkit") / "ready" / f"{name}.h5") as path,
+        open_container(path, "system") as found,
+    ):
+        return read_system(replace(found, name=name)), found.provenance
+
+
 def _with_local_encoder(pipeline: Pipeline) -> Pipeline:
-    """A ready system names a pinned encoder, whose rounding to int8 may vary with the platform."""
+    """A built-in system names a pinned encoder, whose int8 rounding may vary with the platform."""
     features, decode = pipeline.stages
     assert isinstance(features, EncoderFeatures) and isinstance(decode, Decode)
     features, model = features.packed(), decode.trained

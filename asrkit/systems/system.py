@@ -26,7 +26,7 @@ from asrkit.search.spotting import Spotter
 from asrkit.stages.common.fusing import FusedRecogniser
 from asrkit.stages.fuse import Fuse
 from asrkit.systems.files import parts_of, save_system
-from asrkit.systems.finding import Finder
+from asrkit.systems.finding import Finder, drop_faint_words
 from asrkit.systems.loading import load_system, packed, split, with_settings
 from asrkit.utterance import USABLE, State, Utterance
 
@@ -207,6 +207,8 @@ class System:
                 self._recognise(piece.utterance, adaptation)
             if self._is_doubtful(piece):
                 piece.utterance.streams["words"] = piece.utterance.streams["words"][:0]
+            if self._hears_babble and piece.surroundings:
+                drop_faint_words(piece.utterance, piece.start, piece.surroundings)
             rows = piece.utterance.streams.get("words", np.zeros(0)).tolist()
             return [Word(w, piece.start + a, piece.start + b, sure) for w, a, b, sure in rows]
 
@@ -227,6 +229,14 @@ class System:
         return bool(piece.utterance.measures["command_score"] < threshold + handicap)
 
     @property
+    def _hears_babble(self) -> bool:
+        """Whether it is of the kind that makes words of the babble between a stream's sentences."""
+        recognise = self._recognise
+        if isinstance(recognise, FusedRecogniser) or not self.rate:
+            return False
+        return recognise.decoder.task == "ngram" and not recognise.decoder.model.network
+
+    @property
     def _threshold(self) -> float | None:
         """The least score of a command, if the sound alone decides what is one."""
         recognise = self._recognise
@@ -243,7 +253,7 @@ class System:
         if "audio" in whole.streams:
             part.streams["audio"] = whole.streams["audio"][span]
             part.seconds = len(part.streams["audio"]) / rate
-            if span.stop is not None and self._threshold is not None:
+            if span.stop is not None and (self._threshold is not None or self._hears_babble):
                 around = Surroundings.of(whole.streams["audio"], rate, span, offset)
         (part,) = self._front.make([part], self._front.schema.streams, log := Log())
         part.remark("; ".join(text for _, text in log.remarks))

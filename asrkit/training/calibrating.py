@@ -12,11 +12,12 @@ from asrkit.acoustic.model import Model
 from asrkit.acoustic.verifier import Verifier
 from asrkit.archive.reader import Archive
 from asrkit.arrays import Array
-from asrkit.estimation.verification import Trial, choose_thresholds, fit_calibration
+from asrkit.estimation.verification import Trial, choose_thresholds, command_curve, fit_calibration
 from asrkit.frontend.steadiness import STEADY
 from asrkit.messages import inform, warn
 from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.run import Run
+from asrkit.search.evidence import compared_frames
 from asrkit.stages.common.judging import command_test
 from asrkit.stages.common.recogniser import Recogniser
 from asrkit.stages.common.transcripts import Transcripts
@@ -84,18 +85,28 @@ def verified(model: Model, task: str, found: Trials, new_voices: bool, gain: flo
 
     `gain` is how much higher it will score commands than the model did that was tried.
     """
-    assert model.verifier
+    if task == "words":
+        model = _with_threshold(model, found, new_voices, gain)
+    verifier, threshold = model.verifier, model.decoding.rejection_threshold
+    assert verifier
+    clean, varied, curve = found[CLEAN], found[VARIED], None
     non_commands = [x for kind, group in found.items() if kind not in _COMMANDS for x in group]
+    if task == "words" and threshold is not None and verifier.phonetic_means is not None:
+        # The curve answers for other sound and for low scores, and the fit for the rest.
+        least = threshold - verifier.allowance - gain
+        kept = [[x for x in group if x.evidence.score >= least] for group in (clean, varied)]
+        if sum(map(len, kept)) >= _LEAST_TRIALS:
+            (clean, varied), non_commands, curve = kept, [], command_curve(threshold)
     # A few clean recordings must not decide it by their luck.
-    clean = _CLEAN_SHARE * len(found[CLEAN]) / max(_AMPLE_CLEAN, len(found[CLEAN]))
-    varied = 1 - _NON_COMMAND_SHARE - clean
-    calibration = fit_calibration(
-        [(clean, found[CLEAN]), (varied, found[VARIED]), (_NON_COMMAND_SHARE, non_commands)]
-    )
-    calibrations = model.verifier.calibrations | {task: calibration}
-    verifier = replace(model.verifier, calibrations=calibrations)
-    if task != "words":
-        return replace(model, verifier=verifier)
+    share = _CLEAN_SHARE * len(clean) / max(_AMPLE_CLEAN, len(clean))
+    rest = 1 - _NON_COMMAND_SHARE - share
+    fitted = fit_calibration([(share, clean), (rest, varied), (_NON_COMMAND_SHARE, non_commands)])
+    calibrations = verifier.calibrations | {task: replace(fitted, command=curve)}
+    return replace(model, verifier=replace(verifier, calibrations=calibrations))
+
+
+def _with_threshold(model: Model, found: Trials, new_voices: bool, gain: float) -> Model:
+    assert model.verifier
     # Without an encoder, other speech can't be told well, so noisy commands must have a say.
     commands = found[CLEAN] if model.projection else found[CLEAN] + found[VARIED]
     others = [found[kind] for kind in (OTHER, GIVEN_OTHER, _OUT_OF_GRAMMAR)]
@@ -108,7 +119,7 @@ def verified(model: Model, task: str, found: Trials, new_voices: bool, gain: flo
     return replace(
         model,
         decoding=replace(model.decoding, rejection_threshold=threshold),
-        verifier=replace(verifier, allowance=threshold - noisy),
+        verifier=replace(model.verifier, allowance=threshold - noisy),
     )
 
 
@@ -134,12 +145,15 @@ def with_centre(run: Run, system: System, chatter: Flow) -> System:
     model = last_of(system).trained.content
 
     def mean(utterance: Utterance) -> Array:
-        return np.asarray(model.observations(utterance.streams["features"]).mean(axis=0))
+        features = utterance.streams["features"]
+        frames = compared_frames(model, features, model.observations(features))
+        return np.concatenate([x.mean(axis=0) for x in frames])
 
     flow = split(system.pipeline)[0].flow(run, chatter)
     with run.gather(flow, ["features"], mean, skip_bad=True) as found:
         centre = np.mean([x for batch in found for x in batch], axis=0)
-    return with_model(system, replace(model, verifier=Verifier(centre)))
+    means = model.verifier.phonetic_means if model.verifier else None
+    return with_model(system, replace(model, verifier=Verifier(centre, phonetic_means=means)))
 
 
 def trials_of(run: Run, system: System, examples: Flow) -> Trials:

@@ -1,4 +1,4 @@
-"""Commands in varied conditions, and sounds that are no command, for trying a system on."""
+"""Commands in varied conditions, and sounds to reject, for trying a system on."""
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial

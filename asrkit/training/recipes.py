@@ -30,7 +30,14 @@ from asrkit.stages.featurize import EncoderFeatures, Mfcc
 from asrkit.stages.mask import LearnedMask
 from asrkit.stages.reconstruct import Reconstruct
 from asrkit.stages.subset import selection
-from asrkit.training.frames import FrameStore, StateLabeller, model_of_frames, shuffled_tasks
+from asrkit.training.frames import (
+    FrameStore,
+    Joined,
+    StateLabeller,
+    model_of_frames,
+    shuffled_tasks,
+)
+from asrkit.training.phonetic import with_phonetic_view
 from asrkit.training.train_hmm import TrainHmm
 from asrkit.training.train_mask import TrainMask
 from asrkit.utterance import Batch
@@ -72,7 +79,7 @@ class EncoderRecipe:
     ) -> None:
         self._run, speech = run, material.speech
         features = features.packed()  # a failure to fetch it comes before any long work
-        self.front = Pipeline(features)
+        self.front, self._encoder = Pipeline(features), features.trained.content
         self._front_end = features.front_end(speech.schema.streams["audio"])
         inform("aligning the transcripts")
         mfcc = run.archive(Pipeline(Mfcc(skip_bad=trainer.skip_bad)).flow(run, speech))
@@ -89,6 +96,7 @@ class EncoderRecipe:
     def model(self, *, with_held_out: bool) -> Trained[Model]:
         stores = [self._kept, self._held] if with_held_out else [self._kept]
         model = model_of_frames(self._run, self._first.content, *stores)
+        model = with_phonetic_view(model, self._encoder, Joined(stores))
         return Trained(model, self._front_end, self._first.provenance)
 
 

@@ -3,7 +3,6 @@
 here := $(dir $(lastword $(MAKEFILE_LIST)))
 include $(here)../common.mk
 
-FOLD ?= 0
 AN4 = $(CORPORA)/an4
 LEXICON = $(AN4)/etc/an4.dic
 TRAIN_OPTIONS ?= --lda 40
@@ -14,15 +13,7 @@ SYSTEMS ?= $(penalties:%=baseline-penalty-%) $(penalties:%=paper-penalty-%) \
   $(spans:%=joint-span-%) $(spans:%=clip-span-%) paper-recursion no-quiet-margin
 include $(rules)
 include $(here)corpus.mk
-
-$(WORK)/held-out: $(IMPORTED)/train.h5 $(call settings,fold,$(FOLD))
-	cut -d' ' -f2 $(WORK)/an4/train/utt2spk | LC_ALL=C sort -u | awk '(NR - 1) % 4 == $(FOLD)' > $@
-
-$(WORK)/train.h5: $(IMPORTED)/train.h5 $(WORK)/held-out
-	$(ASRKIT) subset $< --speakers $(WORK)/held-out --invert -o $@
-
-$(WORK)/test.h5: $(IMPORTED)/train.h5 $(WORK)/held-out
-	$(ASRKIT) subset $< --speakers $(WORK)/held-out -o $@
+include $(here)held_out.mk
 
 restore = reconstruct --prior $(WORK)/prior.h5
 $(foreach p,$(penalties),\

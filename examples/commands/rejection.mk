@@ -4,5 +4,5 @@ REJECTING ?= english arabic ready
 
 .PHONY: rejection
 rejection:
-	$(PYTHON) -B $(checkout)/examples/commands/rejection.py $(CORPORA) $(WORK)/rejection \
-	  $(or $(SET),test) $(REJECTING)
+	$(with_helpers) $(PYTHON) -B $(checkout)/examples/commands/rejection.py $(CORPORA) \
+	  $(WORK)/rejection $(or $(SET),test) $(REJECTING)

@@ -1,24 +1,30 @@
 """How many commands a system gets right, and how much else it takes for one, in per cent.
 
-    python rejection.py CORPORA WORK dev|test english arabic ready
+    PYTHONPATH=.. python rejection.py CORPORA WORK dev|test english arabic ready
 
 `english` is trained on ten examples of ten words, and `arabic` on the first 30 of its 40 words.
-`ready` is asrkit's own English system with the ten words as its grammar. A trained system is kept
-in WORK; delete it to train again.
+`arabic-1` to `arabic-4` leave out every fourth word instead. `english-mfcc` is trained with
+--features mfcc, and `english-from` with --from english. `ready` is asrkit's own English system
+with the ten words as its grammar. A trained system is kept in WORK; delete it to train again.
+
+ECE is the calibration error: of what is accepted, and with --no-reject of the commands and of the
+commands and other words together.
 """
 
 import sys
 from pathlib import Path
 
 import numpy as np
+from calibration import calibration_error
 
 import asrkit
 from asrkit.corpus.audio import audio_files, read_audio, resample
 from asrkit.frontend.mixing import excerpt, mix, seeded
 from asrkit.text import word_key, words_of
 
-RATE, ARABIC_WORDS, SENTENCES, NOISE_CLIPS, SNR, BINS = 16_000, 30, 130, 140, 10, 10
-COLUMNS = "right", f"at {SNR} dB", "other words", "AN4", "noise", "ECE", "accepted ECE"
+RATE, ARABIC_WORDS, SENTENCES, NOISE_CLIPS, SNR = 16_000, 30, 130, 140, 10
+COLUMNS = "right", f"at {SNR} dB", "other words", "AN4", "noise", "ECE accepted", "commands", "all"
+TRAINING = {"mfcc": {"features": "mfcc"}, "from": {"start": "english"}}
 
 
 def read(path):
@@ -36,19 +42,12 @@ def in_noise(audio, noises, number):
 
 
 def an4_sentences(corpora, part, commands):
-    """Some of those that are no command."""
+    """Some of those that are not among the commands."""
     lists = (corpora / f"an4/etc/an4_{part}.{x}" for x in ("fileids", "transcription"))
     pairs = list(zip(*(path.read_text().splitlines() for path in lists), strict=True))
     for name, line in pairs[:: len(pairs) // SENTENCES]:
         if key(line.split("(")[0].replace("<s>", "").replace("</s>", "")) not in commands:
             yield read(next((corpora / "an4/wav").glob(f"{name.strip()}.*")))
-
-
-def calibration_error(answers):
-    """The expected calibration error of (confidence, whether it is right) pairs, in equal bins."""
-    confidences, right = np.array(answers, float).T
-    bins = np.minimum(confidences * BINS, BINS - 1).astype(int)
-    return np.abs(np.bincount(bins, confidences - right)).sum() / len(bins)
 
 
 def system_for(name, words, corpus, work):
@@ -59,13 +58,18 @@ def system_for(name, words, corpus, work):
         for link in (work / name / word for word in words):
             link.unlink(missing_ok=True)
             link.symlink_to((corpus / "train" / link.name).resolve())
-        asrkit.train(work / name, folders="words").save(file)
+        settings = TRAINING.get(name.partition("-")[2], {})
+        asrkit.train(work / name, folders="words", **settings).save(file)
     return asrkit.System(file)
 
 
 def measure(corpora, work, part, name):
-    corpus = corpora / "commands" / ("english" if name == "ready" else name)
-    words = sorted(folder.name for folder in (corpus / "train").iterdir())[:ARABIC_WORDS]
+    language, _, variant = name.partition("-")
+    corpus = corpora / "commands" / ("english" if name == "ready" else language)
+    words = sorted(folder.name for folder in (corpus / "train").iterdir())
+    if variant.isdigit():
+        del words[int(variant) - 1 :: 4]
+    words = words[:ARABIC_WORDS]
     system = system_for(name, words, corpus, work)
     lenient = asrkit.System(system.pipeline, reject=False)
     rest = "train" if part == "dev" else "test"
@@ -101,16 +105,17 @@ def measure(corpora, work, part, name):
             excerpt(noises[n % len(noises)], seeded(1, str(n)), RATE * (1 + n % 2))
             for n in range(NOISE_CLIPS)
         ),
-        100 * calibration_error([answer[:2] for answer in answers]),
         100 * calibration_error([answer[:2] for answer in answers if answer[2]]),
+        100 * calibration_error([answer[:2] for answer in answers if not answer[3]]),
+        100 * calibration_error([answer[:2] for answer in answers]),
     )
 
 
 def main(corpora, work, part, *names):
-    print(f"{part:8}", *(f"{column:>12}" for column in COLUMNS))
+    print(f"{part:12}", *(f"{column:>12}" for column in COLUMNS))
     for name in names:
         figures = measure(Path(corpora), Path(work), part, name)
-        print(f"{name:8}", *(f"{figure:12.1f}" for figure in figures), flush=True)
+        print(f"{name:12}", *(f"{figure:12.1f}" for figure in figures), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
 # `make stream`: the English commands in one long recording, among chatter and changing noise.
+# `make quiet`: the lines that an hour of that noise and of silence gives.
 PYTHON ?= $(firstword $(wildcard $(checkout)/.venv/bin/python) python3)
 STREAM_MINUTES ?= 15
+QUIET_MINUTES ?= 60
 stream_set := $(or $(SET),test)
 stream := $(WORK)/stream/$(stream_set)-$(STREAM_MINUTES)
+quiet := $(WORK)/stream/quiet-$(stream_set)-$(QUIET_MINUTES)
 stream_system := $(WORK)/english/best/system.h5
 # The development stream has no chatter or noise of the test stream's.
 is_dev := $(filter dev,$(stream_set))
@@ -15,19 +18,27 @@ stream: $(stream).listen.jsonl $(stream).transcribe.json
 	$(ASRKIT) score $^ --ref $(stream).txt --name listen --name transcribe -o $(stream).results.txt
 	@echo && echo stream && cat $(stream).results.txt
 
+.PHONY: quiet
+quiet: $(quiet).listen.jsonl
+	@cat $< && echo "lines in $(QUIET_MINUTES) minutes of noise and silence:" $$(wc -l < $<)
+
 # The language's own makefile knows whether it is up to date. With `all`, two must not run at once.
 .PHONY: stream-system
 $(stream_system): stream-system ;
-stream-system: | $(if $(filter stream,$(MAKECMDGOALS)),,english)
+stream-system: | $(if $(filter stream quiet,$(MAKECMDGOALS)),,english)
 	@$(MAKE) --no-print-directory -f $(recipe) COMMANDS=$(CORPORA)/commands/english \
 	  WORK=$(WORK)/english $(stream_system)
 
 $(stream).wav: $(checkout)/examples/commands/stream.py
 	@mkdir -p $(@D)
-	$(PYTHON) -B $< $(CORPORA)/commands/english/$(stream_set) $(stream) --chatter $(CHATTER) \
+	$(PYTHON) -B $< $(stream) $(CORPORA)/commands/english/$(stream_set) --chatter $(CHATTER) \
 	  --noise $(STREAM_NOISE) --minutes $(STREAM_MINUTES)
 
-$(stream).listen.jsonl: $(stream).wav $(stream_system)
+$(quiet).wav: $(checkout)/examples/commands/stream.py
+	@mkdir -p $(@D)
+	$(PYTHON) -B $< $(quiet) --noise $(STREAM_NOISE) --minutes $(QUIET_MINUTES)
+
+$(stream).listen.jsonl $(quiet).listen.jsonl: %.listen.jsonl: %.wav $(stream_system)
 	$(ASRKIT) listen --system $(stream_system) < $< > $@.part
 	@mv $@.part $@
 

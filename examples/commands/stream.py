@@ -1,6 +1,7 @@
 """Make a long recording of commands among chatter and changing noise, and its timed reference.
 
-It writes OUT.wav, and OUT.txt with a line of START END WORDS for each command.
+It writes OUT.wav, and OUT.txt with a line of START END WORDS for each command. With no
+COMMANDS it is noise alone, with ten seconds of silence at the end of each minute.
 """
 
 import math
@@ -17,7 +18,7 @@ from asrkit.frontend.mixing import power
 
 RATE = 16_000
 GAPS = (1.0, 2.5)  # seconds
-NOISE_SECONDS = 60  # of one kind
+NOISE_SECONDS, SILENT_SECONDS = 60, 10  # of one kind, and of those where there is noise alone
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -47,17 +48,23 @@ def changing_noise(folder: Path, samples: int, rng: np.random.Generator) -> Arra
     return np.concatenate(minutes)[:samples]
 
 
+def write(out: str, audio: Array, lines: list[str]) -> None:
+    """The recording, and its reference."""
+    Path(f"{out}.wav").write_bytes(wav_bytes(0.03 * audio, RATE))
+    Path(f"{out}.txt").write_text("".join(lines), encoding="utf-8")
+
+
 @click.command(help=__doc__)
-@click.argument("commands", type=FOLDER)
 @click.argument("out")
+@click.argument("commands", type=FOLDER, required=False)
 @click.option("--chatter", type=FOLDER, help="Sentences, of which one follows two commands.")
 @click.option("--noise", type=FOLDER, help="A folder of recordings for each kind.")
 @click.option("--snr", default=10.0, help="In dB.")
 @click.option("--minutes", default=15.0)
 @click.option("--seed", default=0)
 def main(
-    commands: Path,
     out: str,
+    commands: Path | None,
     chatter: Path | None,
     noise: Path | None,
     snr: float,
@@ -65,6 +72,13 @@ def main(
     seed: int,
 ) -> None:
     rng = np.random.default_rng(seed)
+    if not commands:
+        if not noise:
+            raise click.UsageError("give COMMANDS, or --noise.")
+        audio = changing_noise(noise, round(minutes * 60 * RATE), rng)
+        for stop in range(NOISE_SECONDS * RATE, len(audio) + 1, NOISE_SECONDS * RATE):
+            audio[stop - SILENT_SECONDS * RATE : stop] = 0
+        return write(out, audio, [])
     clips = shuffled(list(audio_files(commands)), rng)
     sentences = shuffled(list(audio_files(chatter)), rng) if chatter else None
     parts: list[Array] = []
@@ -86,8 +100,7 @@ def main(
     audio = np.concatenate(parts)
     if noise:
         audio += changing_noise(noise, len(audio), rng) * 10 ** (-snr / 20)
-    Path(f"{out}.wav").write_bytes(wav_bytes(0.03 * audio, RATE))
-    Path(f"{out}.txt").write_text("".join(lines), encoding="utf-8")
+    return write(out, audio, lines)
 
 
 if __name__ == "__main__":

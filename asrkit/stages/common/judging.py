@@ -61,10 +61,9 @@ class Judge:
         scores: ModelScores | None = None,
     ) -> Evidence:
         """For a path with words, and a model with a verifier. `scores` are the features' own."""
-        assert self.model.verifier
         if scores is None:
             scores = ModelScores.of(self.model, features, adaptation)
-        return evidence_for(path, scores, self.model.verifier.centre, alone=self.task == "words")
+        return evidence_for(path, scores, features, alone=self.task == "words")
 
     def __call__(
         self,
@@ -91,7 +90,7 @@ class Judge:
             score -= float(np.interp(contrast, _FLAT_CONTRASTS, _FLAT_COSTS))
         if not calibration:
             return plain._replace(score=score)
-        words, sentence = calibration(evidence.cues)
+        words, sentence = calibration(evidence.cues, score)
         return Verdict(words.tolist(), sentence, score)
 
 
