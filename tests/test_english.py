@@ -1,4 +1,4 @@
-"""The ready English system."""
+"""The built-in English system."""
 
 import json
 from dataclasses import replace
@@ -61,6 +61,14 @@ def test_it_is_small_and_holds_no_dictionary_encoder_or_path(shipped):
         assert not any("/" in x.attrs["history"] for x in (root, root["parts/model"]))
     notice = READY.with_name("NOTICE").read_text()
     assert all(name in notice for name in ("LibriSpeech", "Carnegie Mellon", "Whisper"))
+
+
+def test_common_words_that_defy_their_spelling_are_said_as_in_the_dictionary(shipped):
+    words = ["to", "Us", "one", "b"]
+    model = with_words(shipped.stages[-1].trained.content, words).model
+    assert [model.lexicon[word][0] for word in words[:2]] == [("T", "UW"), ("AH", "S")]
+    assert model.lexicon["b"] == [("B", "IY")]
+    assert ("OW", "N") not in model.lexicon["one"]
 
 
 def test_it_can_say_common_words_made_up_ones_and_numerals(shipped):

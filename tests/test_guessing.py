@@ -59,6 +59,14 @@ def test_short_and_common_words_come_back_as_they_were_learned(cmudict, english)
     assert english.guess("Café,") == english.guess("cafe") != []
 
 
+def test_a_corrected_guesser_keeps_the_entries_that_it_gets_wrong(english):
+    odd = Lexicon([("colonel", ("K", "ER", "N", "AH", "L")), ("yes", ("Y", "UW"))])
+    assert english.guess("colonel") != odd["colonel"]
+    stored = Guesser.from_arrays(english.corrected(odd, ["COLONEL", "absent"]).to_arrays())
+    assert stored.guess("Colonel") == odd["colonel"]
+    assert stored.guess("yes") == english.guess("yes")
+
+
 @pytest.mark.parametrize(
     "sounds",
     [

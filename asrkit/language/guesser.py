@@ -27,9 +27,15 @@ _MARGIN = 2.0  # nats by which a variant may be less likely than the best
 class Guesser:
     """Gives any word that is written in a lexicon's letters some likely pronunciations."""
 
-    def __init__(self, graphones: list[Graphone], ngrams: NgramTrie) -> None:
+    def __init__(
+        self,
+        graphones: list[Graphone],
+        ngrams: NgramTrie,
+        exceptions: Iterable[tuple[str, Pronunciation]] = (),
+    ) -> None:
         """`graphones` are the tokens after the boundary, sorted. The n-grams run right to left."""
         self._graphones, self._ngrams = graphones, ngrams
+        self._exceptions = Lexicon(exceptions, merge=False)
         self._tokens: dict[str, tuple[int, int]] = {}  # each letter's range
         for token, (letter, _) in enumerate(graphones, 1):
             self._tokens[letter] = self._tokens.get(letter, (token,))[0], token + 1
@@ -65,8 +71,17 @@ class Guesser:
         sequences = [[tokens[graphone] for graphone in reversed(word)] for word in aligned]
         return cls(graphones, estimate_trie(sequences, np.array(weights), max_ngrams))
 
+    def corrected(self, lexicon: Lexicon, words: Iterable[str]) -> "Guesser":
+        """One that keeps a lexicon's entries for those of the `words` that it guesses otherwise."""
+        known = sorted({lexicon.headword(word) for word in words if word in lexicon})
+        wrong = [word for word in known if set(self.guess(word)) != set(lexicon[word])]
+        entries = [(word, phones) for word in wrong for phones in lexicon[word]]
+        return Guesser(self._graphones, self._ngrams, [*self._exceptions.entries(), *entries])
+
     def guess(self, word: str, variants: int = 3) -> list[Pronunciation]:
         """The likeliest pronunciation, and any that come close. None if a letter is unknown."""
+        if word in self._exceptions:
+            return self._exceptions[word][:variants]
         letters = self._known_letters(word)
         if not letters or len(letters) > MAX_LETTERS or is_tag(word):
             return []
@@ -106,16 +121,26 @@ class Guesser:
 
     def to_arrays(self) -> dict[str, Array]:
         """Vectors of unsigned integers, which compress well."""
-        text = "\n".join("\t".join([letter, *phones]) for letter, phones in self._graphones)
         arrays = {field.name: getattr(self._ngrams, field.name) for field in fields(NgramTrie)}
-        return arrays | {"graphones": np.frombuffer(text.encode(), np.uint8)}
+        if len(self._exceptions):
+            arrays["exceptions"] = _encoded(self._exceptions.entries())
+        return arrays | {"graphones": _encoded(self._graphones)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Guesser":
         """The inverse of `to_arrays`."""
-        rows = (line.split("\t") for line in bytes(arrays["graphones"]).decode().split("\n"))
         ngrams = NgramTrie(*(arrays[field.name] for field in fields(NgramTrie)))
-        return cls([(letter, tuple(phones)) for letter, *phones in rows], ngrams)
+        return cls(_decoded(arrays["graphones"]), ngrams, _decoded(arrays.get("exceptions", b"")))
+
+
+def _encoded(entries: Iterable[tuple[str, Pronunciation]]) -> Array:
+    text = "\n".join("\t".join([letters, *phones]) for letters, phones in entries)
+    return np.frombuffer(text.encode(), np.uint8)
+
+
+def _decoded(data: Array | bytes) -> list[tuple[str, Pronunciation]]:
+    rows = (line.split("\t") for line in bytes(data).decode().split("\n") if line)
+    return [(letters, tuple(phones)) for letters, *phones in rows]
 
 
 def _letters(key: str) -> str:

@@ -1,4 +1,4 @@
-# The ready English system, from five hours of LibriSpeech. `make scores` tries the shipped one.
+# The built-in English system, from five hours of LibriSpeech. `make scores` tries the shipped one.
 here := $(dir $(lastword $(MAKEFILE_LIST)))
 include $(here)../common.mk
 

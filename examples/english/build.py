@@ -6,6 +6,7 @@ usage: build.py FIRST.h5 CMUDICT FOLDER... -o english.h5
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 from pieces import RATE
@@ -81,7 +82,9 @@ def main() -> None:
         for path in sorted(folder.glob("*.frames.npy"))
     ]
     projection, model = train_on_frames(first.content, batches, jobs=usable_cores())
-    guesser = Guesser.learn(read_lexicon(given.cmudict), model.vocabulary, _GUESSER_NGRAMS)
+    cmudict = read_lexicon(given.cmudict)
+    guesser = Guesser.learn(cmudict, model.vocabulary, _GUESSER_NGRAMS)
+    guesser = guesser.corrected(cmudict, [*model.vocabulary, *ascii_lowercase])
     save(shipped(model, projection, guesser), first.provenance, given.output)
 
 
