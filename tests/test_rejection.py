@@ -87,6 +87,20 @@ def test_train_rejects_other_words_and_strictness_trades_the_errors(commands):
     assert json.loads(printed)[0]["rejected"] == 1
 
 
+def test_in_a_stream_a_word_must_beat_the_other_commands_clearly(commands, monkeypatch):
+    monkeypatch.setattr("asrkit.systems.finding._BY_MARGIN", ((0, 1e9), (1e4, 0)))
+    audio = next(u.streams["audio"] for u in load(commands.archive).values() if u.text == "one")
+    Path("alike.txt").write_text("won one")
+
+    def heard(grammar, span, **given):
+        system = asrkit.System(commands.system, grammar=grammar, strictness=-500, **given)
+        return system.words([[system.piece(audio, span)]])[0]
+
+    cut_out, whole = slice(0, len(audio)), slice(0, None)
+    assert heard(["one", "two"], whole) and not heard(["one", "two"], cut_out)
+    assert heard(["one"], cut_out) and heard(["one", "won"], cut_out, lexicon="alike.txt")
+
+
 def test_confidences_are_high_for_commands_and_low_for_other_words(commands):
     run("decode --no-reject -o hyp.h5", commands.archive, "--system", commands.system)
     sure = {True: [], False: []}

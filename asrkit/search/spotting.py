@@ -42,9 +42,9 @@ class _Costs(NamedTuple):
 
 # A model of a few words takes much chatter for pauses, which would set its words off.
 _BESIDE_GRAMMAR = _Costs(3.0, 0.1, 0.7)
-# With a network a model knows speech well, but a window of babble alone passes for it. Gaussians
-# alone are likelier to take speech in noise for a pause, and babble between sentences for speech.
-_WITH_NETWORK, _WITH_GAUSSIANS = _Costs(6.0, -0.2, 0.6), _Costs(12.0, 0.0, 0.5, 0.6)
+# With a network a model knows speech well, but babble passes for it. Gaussians alone are likelier
+# to take speech in noise for a pause.
+_WITH_NETWORK, _WITH_GAUSSIANS = _Costs(6.0, -0.2, 0.6, 0.4), _Costs(12.0, 0.0, 0.5, 0.6)
 
 
 class Span(NamedTuple):

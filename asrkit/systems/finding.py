@@ -18,15 +18,19 @@ from asrkit.frontend.activity import (
 )
 from asrkit.parallel import Workers, ordered_map
 from asrkit.search.filler import ranked
+from asrkit.search.recognition import Decoder
 from asrkit.search.spotting import Span, Spotter, Tracker
 from asrkit.utterance import Utterance
 
 _STEP, _CONTEXT = 4.0, 0.6  # seconds of a recording: what a window adds, and hears on each side
-# A stream offers many more chances of a false alarm than clips do. So more is asked of a command
-# that is hardly louder than the sound beside it, as a word of chatter is, and of one that the
-# model hardly prefers to a pause, as a burst of noise is.
-_BY_CONTRAST = (1.0, 5.0, 11.0), (7.0, 3.5, 0.0)  # dB, and what each adds to the threshold
-_BY_LEAD = (0.5, 2.0, 5.0), (5.0, 1.8, 0.0)  # nats a frame of the filler over a pause, and the same
+# A stream offers many more chances of a false alarm than clips do, and acting on the wrong command
+# is worse than missing it. So more is asked of a command that is hardly louder than the sound
+# beside it, as a word of chatter is; of one that the model hardly prefers to a pause, as a burst
+# of noise is; and of a word that it hardly prefers to another command.
+_BY_CONTRAST = (1.0, 6.0, 13.0), (7.0, 4.0, 0.0)  # dB, and what each adds to the threshold
+_BY_LEAD = (0.5, 1.5, 3.0), (5.0, 2.5, 0.0)  # nats a frame of the filler over a pause, and the same
+_BY_MARGIN = (0.0, 60.0, 250.0), (7.0, 3.0, 0.0)  # nats over the runner-up, and the same
+_TIE, _RIVALS = 0.01, 4  # nats; commands that are said alike tie, and neither is the other's rival
 
 
 @dataclass(frozen=True)
@@ -81,13 +85,17 @@ class Finder:
             (self.trimmed(audio, x), y.is_sentence) for x, y in zip(widened, found, strict=True)
         ]
 
-    def handicap(self, features: Array, words: Array, contrast: float) -> float:
+    def handicap(self, decoder: Decoder, features: Array, words: Array, contrast: float) -> float:
         """What a piece's `command_score` needs beyond the threshold, given its table of words."""
-        filler, _, pause = ranked(self.model, ModelScores.of(self.model, features))
+        scores = ModelScores.of(self.model, features).tabulated()
+        filler, _, pause = ranked(self.model, scores)
         times = (np.arange(len(filler)) + 0.5) / self.spotter.rate
         spoken = words["start"].searchsorted(times) > words["end"].searchsorted(times)
         lead = (filler - pause)[spoken].mean() if spoken.any() else 0
-        return float(max(np.interp(contrast, *_BY_CONTRAST), np.interp(lead, *_BY_LEAD)))
+        # Some word of a long sentence always has a close rival. The curve is for encoders' scores.
+        margin = _margin(decoder, scores) if len(words) == 1 and self.model.projection else np.inf
+        cues = (contrast, _BY_CONTRAST), (lead, _BY_LEAD), (margin, _BY_MARGIN)
+        return max(float(np.interp(value, *curve)) for value, curve in cues)
 
     def trimmed(self, audio: Array, piece: slice) -> slice:
         """Hush around a piece would shift its mean, and so all its cepstra. An encoder copes."""
@@ -95,6 +103,12 @@ class Finder:
             return piece
         kept = without_hush(audio[piece], self.rate)
         return slice(piece.start + kept.start, piece.start + kept.stop)
+
+
+def _margin(decoder: Decoder, scores: ModelScores) -> float:
+    """By how many nats the best sentence beats the next that sounds different."""
+    totals = list(decoder.graph_search.trellis(scores).best(_RIVALS).values())
+    return next((totals[0] - x for x in totals if totals[0] - x > _TIE), np.inf)
 
 
 def drop_faint_words(piece: Utterance, start: float, around: Surroundings) -> None:

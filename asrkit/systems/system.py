@@ -225,7 +225,9 @@ class System:
         contrast = piece.surroundings.contrast(
             piece.start + words["start"][0], piece.start + words["end"][-1]
         )
-        handicap = self.finder.handicap(streams["features"], words, contrast)
+        assert not isinstance(self._recognise, FusedRecogniser)
+        decoder = self._recognise.decoder
+        handicap = self.finder.handicap(decoder, streams["features"], words, contrast)
         return bool(piece.utterance.measures["command_score"] < threshold + handicap)
 
     @property

@@ -162,7 +162,9 @@ class Tune(Reduction[Trained[Model] | System], LanguageSettings, command="tune")
         commands = np.array([score for wanted, score in scores if wanted and score > NO_WORDS])
         others = np.sort([score for wanted, score in scores if not wanted])[::-1]
         if not len(commands):
-            raise AsrkitError(f"no command was recognised in {flow.name}. Give one that has some.")
+            raise AsrkitError(
+                f"no commands were recognised in {flow.name}. Give speech that has some."
+            )
         if self.false_accepts is None:
             threshold = float(np.percentile(commands, self.reject or 0))
         elif len(others):

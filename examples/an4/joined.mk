@@ -6,7 +6,7 @@ WORK ?= work/joined-$(or $(SET),test)
 include $(here)../common.mk
 
 PYTHON ?= $(firstword $(wildcard $(checkout)/.venv/bin/python) python3)
-JOINED ?= trigram adapted english
+JOINED ?= trigram english best
 AN4 = $(CORPORA)/an4
 LEXICON = $(AN4)/etc/an4.dic
 TRAIN_OPTIONS ?= --lda 40
