@@ -32,7 +32,8 @@ class NetworkDesign(NamedTuple):
     network_weight: float = 2.0
 
 
-_FOR_MFCC = NetworkDesign()
+FOR_MFCC = NetworkDesign()
+FOR_LIPS = NetworkDesign(gaussian_weight=0.15)  # Gaussians fit lips far worse than a network does
 
 
 def train_state_network(
@@ -40,7 +41,7 @@ def train_state_network(
     corpus: Features,
     alignments: Callable[[], Iterable[tuple[int, Array]]],
     *,
-    design: NetworkDesign = _FOR_MFCC,
+    design: NetworkDesign = FOR_MFCC,
     jobs: int,
     report: Callable[[int, int], None],
 ) -> StateNetwork:

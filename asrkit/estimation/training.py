@@ -18,7 +18,7 @@ from asrkit.acoustic.model import Model, check_features, left_to_right
 from asrkit.acoustic.transforms import Scatter, Transform, delta_transform, estimate_lda
 from asrkit.arrays import Array, spliced, split_at
 from asrkit.estimation.corpus import Corpus, Transformed
-from asrkit.estimation.hybrid import train_state_network
+from asrkit.estimation.hybrid import FOR_MFCC, NetworkDesign, train_state_network
 from asrkit.estimation.positions import split_by_position, tie_rare_positions
 from asrkit.estimation.speakers import Adapted, Speakers
 from asrkit.estimation.statistics import Align, Statistics, run_pass, stored
@@ -53,6 +53,7 @@ class Options:
     splice: tuple[int, ...] = (0,)  # the frames that LDA sees, relative to the current one
     deltas: int = 0  # orders to append, after any LDA
     network: bool = False  # whether a network scores the states too
+    design: NetworkDesign = FOR_MFCC  # of that network
     project_first: bool = False  # for features that are too weak to align with as they are
     copies: float = 1.0  # of each recording; they tell less than as many recordings would
 
@@ -200,7 +201,12 @@ class _Trainer:
         """Train a network on the last alignment."""
         alignments = partial(stored, self._corpus, self._alignments)
         network = train_state_network(
-            self.model, self._corpus, alignments, jobs=self._workers.jobs, report=report
+            self.model,
+            self._corpus,
+            alignments,
+            design=self._options.design,
+            jobs=self._workers.jobs,
+            report=report,
         )
         self.model = replace(self.model, network=network)
 

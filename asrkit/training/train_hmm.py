@@ -22,6 +22,7 @@ from asrkit.arrays import Array, five_taps
 from asrkit.errors import AsrkitError
 from asrkit.estimation.endpointing import Endpointer, movement
 from asrkit.estimation.flat_start import FirstAligner, flat_model
+from asrkit.estimation.hybrid import FOR_LIPS, FOR_MFCC
 from asrkit.estimation.training import Options, Progress, train
 from asrkit.frontend.cepstrum import frame_levels
 from asrkit.language.completion import complete_lexicon
@@ -266,6 +267,7 @@ class TrainHmm(Trainer[Model], command="train-hmm"):
             splice=tuple(five_taps(_SPLICE[is_lips] if self.splice is None else self.splice)),
             deltas=deltas,
             network=self.network,
+            design=FOR_LIPS if is_lips else FOR_MFCC,
             project_first=is_lips or not lda,
             **settings,
         )
