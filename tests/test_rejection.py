@@ -220,5 +220,6 @@ def test_the_threshold_rises_only_as_far_as_the_commands_leave_room():
         ([18.0] * 200, True, (13.3, 15.3)),
         ([10.0] * 30 + [18.0] * 170, True, (9.4, 10)),
         ([5.0] * 200, True, (5, 5)),
+        ([30.0] * 20, True, (12, 12)),
     ]:
         assert choose_thresholds(commands, others, new_voices=new_voices) == pytest.approx(expected)

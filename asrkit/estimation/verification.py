@@ -11,6 +11,7 @@ from asrkit.search.evidence import Evidence
 
 _ACCEPTED = 6  # per cent of other speech, which the threshold lets through at most
 _NEAR_WORDS = 0.85  # of the commands' median score: words that only resemble one end about here
+_LOUD_NOISE = 0.4  # of the same: bursts of noise end about here, even if other speech scores less
 _MOST_ALLOWANCE = 2.0  # points; noise at 10 dB lowers the poorer commands by about this much
 # The log odds that a sound is a command, as found for English and Arabic words among others.
 _ODDS_PER_POINT, _EVEN_ODDS = 1.1, -2.4  # the second is in points from the threshold
@@ -77,6 +78,8 @@ def choose_thresholds(
     noisy, ranked = float(max(floors, default=0.0)), np.sort(commands)
     if len(ranked) < _LEAST_TRIALS:
         return noisy, noisy
+    if new_voices:
+        noisy = max(noisy, _LOUD_NOISE * float(np.median(ranked)))
     noisy = min(noisy, float(ranked[_MOST_MISSED * len(ranked) // 100]))
     highest = min(np.percentile(ranked, _MISSED), _NEAR_WORDS * np.median(ranked))
     # A few commands say little of the worst ones.

@@ -1,10 +1,12 @@
 # `make stream`: the English commands in one long recording, among chatter and changing noise.
-# `make quiet`: the lines that an hour of that noise and of silence gives.
+# `make clean-stream`: the commands with neither, beside the same clips one at a time.
+# `make quiet`: the lines that an hour of noise and of silence gives.
 PYTHON ?= $(firstword $(wildcard $(checkout)/.venv/bin/python) python3)
 STREAM_MINUTES ?= 15
 QUIET_MINUTES ?= 60
 stream_set := $(or $(SET),test)
 stream := $(WORK)/stream/$(stream_set)-$(STREAM_MINUTES)
+clean_stream := $(WORK)/stream/clean-$(stream_set)-$(STREAM_MINUTES)
 quiet := $(WORK)/stream/quiet-$(stream_set)-$(QUIET_MINUTES)
 stream_system := $(WORK)/english/best/system.h5
 # The development stream has no chatter or noise of the test stream's.
@@ -18,6 +20,11 @@ stream: $(stream).listen.jsonl $(stream).transcribe.json
 	$(ASRKIT) score $^ --ref $(stream).txt --name listen --name transcribe -o $(stream).results.txt
 	@echo && echo stream && cat $(stream).results.txt
 
+.PHONY: clean-stream
+clean-stream: $(clean_stream).listen.jsonl $(clean_stream).transcribe.json
+	$(ASRKIT) score $^ --ref $(clean_stream).txt --name listen --name transcribe
+	$(ASRKIT) import $(clean_stream).csv | $(ASRKIT) decode --system $(stream_system) | $(ASRKIT) score
+
 .PHONY: quiet
 quiet: $(quiet).listen.jsonl
 	@cat $< && echo "lines in $(QUIET_MINUTES) minutes of noise and silence:" $$(wc -l < $<)
@@ -25,7 +32,7 @@ quiet: $(quiet).listen.jsonl
 # The language's own makefile knows whether it is up to date. With `all`, two must not run at once.
 .PHONY: stream-system
 $(stream_system): stream-system ;
-stream-system: | $(if $(filter stream quiet,$(MAKECMDGOALS)),,english)
+stream-system: | $(if $(filter stream clean-stream quiet,$(MAKECMDGOALS)),,english)
 	@$(MAKE) --no-print-directory -f $(recipe) COMMANDS=$(CORPORA)/commands/english \
 	  WORK=$(WORK)/english $(stream_system)
 
@@ -34,13 +41,17 @@ $(stream).wav: $(checkout)/examples/commands/stream.py
 	$(PYTHON) -B $< $(stream) $(CORPORA)/commands/english/$(stream_set) --chatter $(CHATTER) \
 	  --noise $(STREAM_NOISE) --minutes $(STREAM_MINUTES)
 
+$(clean_stream).wav: $(checkout)/examples/commands/stream.py
+	@mkdir -p $(@D)
+	$(PYTHON) -B $< $(clean_stream) $(CORPORA)/commands/english/$(stream_set) --minutes $(STREAM_MINUTES)
+
 $(quiet).wav: $(checkout)/examples/commands/stream.py
 	@mkdir -p $(@D)
 	$(PYTHON) -B $< $(quiet) --noise $(STREAM_NOISE) --minutes $(QUIET_MINUTES)
 
-$(stream).listen.jsonl $(quiet).listen.jsonl: %.listen.jsonl: %.wav $(stream_system)
+$(addsuffix .listen.jsonl,$(stream) $(clean_stream) $(quiet)): %.listen.jsonl: %.wav $(stream_system)
 	$(ASRKIT) listen --system $(stream_system) < $< > $@.part
 	@mv $@.part $@
 
-$(stream).transcribe.json: $(stream).wav $(stream_system)
+$(stream).transcribe.json $(clean_stream).transcribe.json: %.transcribe.json: %.wav $(stream_system)
 	$(ASRKIT) transcribe --json --system $(stream_system) $< -o $@

@@ -1,9 +1,11 @@
 """Make a long recording of commands among chatter and changing noise, and its timed reference.
 
-It writes OUT.wav, and OUT.txt with a line of START END WORDS for each command. With no
-COMMANDS it is noise alone, with ten seconds of silence at the end of each minute.
+It writes OUT.wav, and OUT.txt with a line of START END WORDS for each command. OUT.csv lists the
+clips that it used, for `import`. With no COMMANDS it is noise alone, with ten seconds of silence at
+the end of each minute.
 """
 
+import csv
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -83,6 +85,7 @@ def main(
     sentences = shuffled(list(audio_files(chatter)), rng) if chatter else None
     parts: list[Array] = []
     lines: list[str] = []
+    used = [("id", "path", "text")]
 
     def add(sound: Array) -> int:
         """Append a sound after a gap. Returns its first sample."""
@@ -94,12 +97,15 @@ def main(
         first, spoken = add(clip), without_outer_pauses(clip, RATE)
         start, end = (first + spoken.start) / RATE, (first + min(spoken.stop, len(clip))) / RATE
         lines.append(f"{start:.3f}\t{end:.3f}\t{path.parent.name}\n")
+        used.append((str(len(lines)), str(path.resolve()), path.parent.name))
         if sentences and len(lines) % 2 == 0:
             add(read(next(sentences)))
     add(np.zeros(0, np.float32))
     audio = np.concatenate(parts)
     if noise:
         audio += changing_noise(noise, len(audio), rng) * 10 ** (-snr / 20)
+    with Path(f"{out}.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(used)
     return write(out, audio, lines)
 
 
