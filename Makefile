@@ -16,7 +16,7 @@ work = $(call absolute,$(or $(WORK),work/$(firstword $(subst -, ,$@))))
 command := $(foreach word,$(ASRKIT),$(if $(and $(findstring /,$(word)),$(wildcard $(word))),$(call absolute,$(word)),$(word)))
 recipe = ASRKIT='$(command)' CORPORA=$(corpora) WORK=$(work) --no-print-directory
 
-.PHONY: help install demo an4 grid fsdd commands an4-best an4-ablation grid-best tune bench bench-errors test lint docs
+.PHONY: help install demo an4 grid fsdd commands an4-best an4-ablation grid-best grid-stress tune bench bench-errors test lint docs
 .PHONY: english english-scores
 .DELETE_ON_ERROR:
 
@@ -28,6 +28,7 @@ help:
 	@echo 'make fsdd     isolated digits at 8 kHz with no lexicon, likewise'
 	@echo 'make commands spoken commands in English and Arabic, from few examples; SET=dev'
 	@echo 'make an4-best, make grid-best   the best systems, which take some minutes more'
+	@echo 'make grid-stress    fusion with spoiled video, and with talkers that it was not trained on'
 	@echo 'make an4-ablation   what adds anything to the best system, on held-out speakers'
 	@echo 'make english  the ready English system; make english-scores tries the shipped one'
 	@echo 'make tune     settings compared on held-out AN4 training speakers'
@@ -57,6 +58,9 @@ an4-ablation: $(VENV)/installed
 
 an4-best grid-best: $(installed)
 	@$(MAKE) -C examples/$(@:-best=) $(recipe) best
+
+grid-stress: $(installed)
+	@$(MAKE) -C examples/grid $(recipe) stress
 
 english: $(installed:%/installed=%/dev-installed)
 	@$(MAKE) -C examples/english $(recipe)

@@ -20,6 +20,7 @@ from asrkit.estimation.convert import from_hmmlearn
 from asrkit.frontend.cepstrum import with_deltas
 from asrkit.fusion.automaton import WEIGHTS, automaton, grid_search
 from asrkit.fusion.policy import SNR_ESTIMATORS, Cues, Distrust, Trials, train_policy
+from asrkit.fusion.reading import Reader
 from asrkit.language.word_graph import bigram
 from asrkit.search.recognition import Aligner, Decoder
 from asrkit.visual.lips import Lips
@@ -181,6 +182,34 @@ def test_spoiled_video_is_matched_to_its_own_audio(av, system):
     assert (learned["word_calibration"] != plain["word_calibration"]).any()
     assert "no spoiled video" in refused(*av.train_fusion, "--spoiled-video", av.dev_lips)
     assert "another spoiling" in refused("fuse", av.dev, "--video spoiled.h5", *av.models)
+
+
+def test_timed_scores_hold_each_word_to_the_other_streams_times(av, system):
+    utterance = load(av.test)["synth1-v00-000"]
+    decoder, features = Decoder(load_model(system.model).content), utterance.streams["features"]
+    heard, said = Reader(decoder, 1, 100, 0)(features), tuple(utterance.text.split())
+    free = heard.path(said)
+    assert heard.path_timed_by(heard, said).score == pytest.approx(free.score)
+    held = heard.path_timed_by(Reader(decoder, 1, 100, -0.1)(features), said)
+    assert held.score < free.score
+    for word, own in zip(held.words(), free.words(), strict=True):
+        assert own.start - 15 <= word.start <= own.start - 5
+
+
+def test_a_synchronous_policy_takes_the_lips_times_only_in_noise(av):
+    run(*av.train_fusion, "--synchronous -o policy.h5")
+    run(*av.fuse, "--policy policy.h5 -o hyp.h5")
+    trained = load_trained("policy.h5", "fusion")
+    del trained.content.policy.arrays["synchronous"]
+    trained.save("apart.h5")
+    run(*av.fuse, "--policy apart.h5 -o free.h5")
+    free, changed = load("free.h5"), []
+    for u in load("hyp.h5").values():
+        cues = Cues(*(u.measures[f"fusion_{name}"] for name in Cues._fields))
+        if u.streams["nbest"].tolist() != free[u.id].streams["nbest"].tolist():
+            changed.append(cues.needs_video_times)
+    assert changed and all(changed)
+    assert score("subset hyp.h5")["accuracy"] >= score("subset free.h5")["accuracy"] - 1
 
 
 def test_fused_confidences_are_probabilities(av):

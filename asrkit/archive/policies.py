@@ -59,6 +59,8 @@ def read(root: h5py.Group) -> FittedPolicy:
 def describe(fitted: FittedPolicy) -> dict[str, Any]:
     """Its method, and any weights."""
     facts: dict[str, Any] = {"method": fitted.policy.method}
+    if fitted.policy.is_synchronous:
+        facts["synchronous"] = True
     if (weights := fitted.policy.arrays.get("weights")) is not None:
         facts["weights_by_reliability"] = weights.round(1).tolist()
     return facts

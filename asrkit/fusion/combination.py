@@ -25,14 +25,22 @@ class Candidates:
     scores: Array  # (2, sentences): by the audio, and by the video; zeros for an absent stream
 
     @classmethod
-    def of(cls, audio: Reading | None, video: Reading | None) -> "Candidates":
-        """Rescore each stream's sentences with the other's model."""
+    def of(
+        cls, audio: Reading | None, video: Reading | None, *, in_step: bool = False
+    ) -> "Candidates":
+        """Rescore each stream's sentences with the other's model.
+
+        `in_step`, the audio is scored with each word where the video has it.
+        """
         listed = [s for reading in (video, audio) if reading for s in reading.best]
         sentences = list({tuple(map(word_key, s)): s for s in listed}.values())
-        scores = [
-            [reading.score(s) if reading else 0.0 for s in sentences] for reading in (audio, video)
-        ]
-        return cls(sentences, np.maximum(scores, _IMPOSSIBLE))
+        seen = [video.score(s) if video else 0.0 for s in sentences]
+        if audio and video and in_step:
+            paths = (audio.path_timed_by(video, s) for s in sentences)
+            heard = [path.score if path else _IMPOSSIBLE for path in paths]
+        else:
+            heard = [audio.score(s) if audio else 0.0 for s in sentences]
+        return cls(sentences, np.maximum([heard, seen], _IMPOSSIBLE))
 
     def combined(self, weights: Array | float) -> Array:
         """(1 - weight) * audio + weight * video, for each weight and sentence."""

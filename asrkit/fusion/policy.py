@@ -29,6 +29,7 @@ _LEAST_EXAMPLES = 10  # videos in a doubtful state, to learn its weights from
 _LEAST_SPREAD = 0.04  # of the usual likeness; a tiny development set may show next to none
 _ANY_MODEL = (1.0, 0.06)  # the usual likeness and its spread, for a policy that has not stored them
 _NOISY_SNR = 10  # dB, as estimated
+_FITTING = 0.9  # the likeness of a stream that can be trusted to find the times of words
 _HIDDEN_UNITS = 16
 
 
@@ -42,6 +43,11 @@ class Cues(NamedTuple):
     likeness: float
     video_ratio: float  # the video's worst ratio
     video_likeness: float
+
+    @property
+    def needs_video_times(self) -> bool:
+        """Whether the lips can tell when each word is said, and the audio cannot."""
+        return self.likeness < _FITTING <= self.video_likeness
 
 
 _AUDIO_CUES = Cues._fields.index("video_ratio")
@@ -90,6 +96,15 @@ class Policy:
 
     method: str
     arrays: dict[str, Array]
+
+    @property
+    def is_synchronous(self) -> bool:
+        """Whether it was trained on audio that takes the video's word times when it needs them."""
+        return "synchronous" in self.arrays
+
+    def as_synchronous(self) -> "Policy":
+        """The same weights, marked so."""
+        return Policy(self.method, self.arrays | {"synchronous": np.ones(1, np.int8)})
 
     def choose(self, cues: Cues) -> Choice:
         """The weight for the audio's level of reliability and the video's state."""

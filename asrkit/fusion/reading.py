@@ -1,7 +1,7 @@
 """One stream's best sentences, its score for any other, and how well the stream is doing."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from asrkit.acoustic.scores import ModelScores
 from asrkit.arrays import Array
 from asrkit.fusion.likeness import Likeness
+from asrkit.fusion.timing import TimedScores, TimedWord
 from asrkit.search.graph_search import GraphSearch
 from asrkit.search.paths import StatePath
 from asrkit.search.recognition import Decoder
@@ -35,6 +36,8 @@ class Reading:
     _search: GraphSearch
     _trellis: Trellis
     _trusted: StateScores
+    _times: Array  # in seconds: of each frame's start, and of the last one's end
+    _timed: dict[Sentence, list[TimedWord]] = field(default_factory=dict)  # noisy copies ask alike
 
     def score(self, sentence: Sentence) -> float:
         """The score of any sentence; -inf if the frames are too few for it."""
@@ -47,11 +50,29 @@ class Reading:
         """The best path that says a sentence."""
         return self._search.path_of(self._trusted, sentence)
 
+    def timed(self, sentence: Sentence) -> list[TimedWord]:
+        """The words of that path with their times; none if there is no path."""
+        if sentence not in self._timed:
+            path = self.path(sentence)
+            words = path.words() if path else []
+            self._timed[sentence] = [TimedWord(x, *self._times[[a, b]]) for x, a, b in words]
+        return self._timed[sentence]
+
+    def path_timed_by(self, other: "Reading", sentence: Sentence) -> StatePath | None:
+        """The best path that says a sentence, with each word where the other stream has it."""
+        words = other.timed(sentence)
+        scores = TimedScores(self._trusted, self._times[:-1], self.scores.model, words)
+        return self._search.path_of(scores, sentence)
+
 
 class Reader:
-    """Makes a stream's `Reading`s, each with `count` sentences."""
+    """Makes a stream's `Reading`s, each with `count` sentences.
 
-    def __init__(self, decoder: Decoder, count: int) -> None:
+    Its frames come `rate` times a second, from `start` seconds on.
+    """
+
+    def __init__(self, decoder: Decoder, count: int, rate: float, start: float) -> None:
+        self._rate, self._start = rate, start
         self._model, self._search, self._count = decoder.model, decoder.graph_search, count
         self._likeness = Likeness(decoder.model)
 
@@ -85,6 +106,7 @@ class Reader:
             self._search,
             trellis,
             trusted,
+            self._start + np.arange(len(scores) + 1) / self._rate,
         )
 
 

@@ -1,9 +1,12 @@
 """Recognise words from the audio features in IN and the lips together.
 
-Each stream proposes its best sentences, both models score them all, and the scores are weighed.
-Give --policy: it trusts each stream only as far as that fits its own model, so that noisy sound or
-a strange face loses its say. Where the mouth was not seen the audio decides, and without sound the
-lips do. Only the audio is adapted to the speaker.
+The audio and the video each propose their best sentences. Both models score all of these, and the
+sentence with the highest weighted sum of the two scores wins.
+
+Use --policy to choose the weight for each utterance. It lowers the weight of noisy sound, and
+ignores a face that the lip model was not trained on. A fixed --weight does neither. If the mouth
+cannot be seen, the audio is used alone; if there is no sound, the lips are. --adapt applies only
+to the audio.
 
 Example:
   asrkit fuse test.mfcc.h5 --video test.lips.h5 --model am.h5 --video-model vm.h5 -o hyp.h5
@@ -38,7 +41,7 @@ class WeightSettings(Operation):
     _: KW_ONLY
     weight: float | None = setting(
         None,
-        "A fixed weight for the video, whatever it shows: 0 only listens, and 1 only reads lips.",
+        "A fixed weight for the video: 0 uses only the audio, and 1 only the lips.",
         between=(0, 1),
         shown=str(_EQUAL_WEIGHT),
     )

@@ -56,8 +56,8 @@ class TrainFusion(Trainer[FittedPolicy], StreamSettings, command="train-fusion")
     )
     method: str = setting(  # type: ignore[misc]
         "automaton",
-        "How weights are learned. automaton is the fusion paper's, and grid tries every weight. "
-        "imm and csmaf track the noise with Kalman filters, and nn is a small network.",
+        "How weights are learned. automaton is the method of Liang et al., and grid tries every "
+        "weight. imm and csmaf track the noise with Kalman filters, and nn is a neural network.",
         choices=list(SNR_ESTIMATORS),
     )
     levels: int = setting(
@@ -71,6 +71,11 @@ class TrainFusion(Trainer[FittedPolicy], StreamSettings, command="train-fusion")
         "that IN lacks. An audio model that was trained on varied noise needs little.",
         between=(0, 10),
     )
+    synchronous: bool = setting(
+        False,
+        "When the sound is too noisy to show where each word lies, take the word times from the "
+        "lips. This needs video that is within about 50 ms of its sound.",
+    )
     seed: int = seed_setting()
 
     def result(self, run: Run, *inputs: Input) -> Trained[FittedPolicy]:
@@ -83,6 +88,8 @@ class TrainFusion(Trainer[FittedPolicy], StreamSettings, command="train-fusion")
             self.method, trials, levels=self.levels, caution=self.caution, seed=self.seed
         )
         policy = calibrated(policy, [trial[:3] for trial in found])
+        if self.synchronous:
+            policy = policy.as_synchronous()
         provenance = run.learned(self.after(archive.provenance, **streams.inputs), archive)
         fitted = FittedPolicy(policy, fingerprint_of(streams.models))
         return Trained(fitted, streams.features.front_end, provenance, "fusion", "the policy")
@@ -101,10 +108,11 @@ class TrainFusion(Trainer[FittedPolicy], StreamSettings, command="train-fusion")
             videos = [streams.lips.of(utterance), *(spoiled.spoiled(utterance) if spoiled else ())]
             for number, seen in enumerate(map(streams.seen, videos)):
                 if heard and seen:
-                    candidates = Candidates.of(heard, seen)
+                    cues = streams.cues(utterance, heard, seen, self.method)
+                    in_step = self.synchronous and cues.needs_video_times
+                    candidates = Candidates.of(heard, seen, in_step=in_step)
                     wrong = [word_errors(said, sentence) for sentence in candidates.sentences]
                     errors = candidates.chances(WEIGHTS) @ wrong
-                    cues = streams.cues(utterance, heard, seen, self.method)
                     is_spoiled = bool(number or utterance.video_spoiling)
                     trials.append(_Trial(cues, candidates, said, errors, is_spoiled))
             if not trials:

@@ -3,7 +3,6 @@ here := $(dir $(lastword $(MAKEFILE_LIST)))
 include $(here)../common.mk
 
 GRID = $(CORPORA)/grid
-comma := ,
 GRAMMAR = $(here)grid.gram
 babble = $(firstword $(wildcard $(CORPORA)/noise/$(1)/babble) $(WORK)/noise/$(1)/babble)
 NOISES ?= white $(call babble,test)
@@ -17,6 +16,7 @@ SPECTRUM_OPTIONS ?= --window hann
 FEATURE_OPTIONS ?= --band-floor 0.1
 LIP_COPIES ?= 3
 VIDEO_TRAIN_OPTIONS ?= --lda 40 --deltas 1 --gaussians 8 --network
+BEST_FUSION_OPTIONS ?= --caution 0 --synchronous
 SCORE_OPTIONS ?= --accuracy
 FUSE_OPTIONS ?= --timing
 include $(rules)
@@ -45,15 +45,16 @@ $(WORK)/tables.txt: $(WORK)/steady.json $(WORK)/changing.json $(timed:%=$(WORK)/
 	$(python) $(here)tables.py $(WORK) > $@
 
 # `make stress`: where fusion could do harm. First a noise that fools the blind SNR, and that no
-# policy was trained on; then spoiled video; then talkers that no model has seen, if there are any.
+# policy was trained on; then spoiled video; then, if there are any, talkers that no model has
+# seen, with their video as it is and spoiled.
 STRESS_NOISE ?= $(CORPORA)/noise/test/baby
 STRESS_SPOILINGS ?= sway tilt zoom mirror still-bystander talking-bystander side-light
 STRESS_SYSTEMS ?= video audio adaptive best-audio best
 $(eval $(call noisy,$(WORK)/data/test-stress.h5,$(WORK)/test.h5,$(STRESS_NOISE),--snr -10))
-$(eval $(call noisy,$(WORK)/data/test-spoiled.h5,$(WORK)/test.h5,$(call babble,test),\
-  --snr clean$(comma)10 | spoil-video $(STRESS_SPOILINGS:%=--spoiling %)))
-$(foreach set,$(talkers),\
-  $(eval $(call noisy,$(WORK)/data/test-$(set).h5,$(WORK)/$(set).h5,$(NOISES),--snr clean$(comma)10)))
+spoiled = --snr clean,10 | spoil-video $(STRESS_SPOILINGS:%=--spoiling %)
+$(eval $(call noisy,$(WORK)/data/test-spoiled.h5,$(WORK)/test.h5,$(call babble,test),$(spoiled)))
+$(foreach set,$(talkers),$(eval $(call \
+  noisy,$(WORK)/data/test-$(set).h5,$(WORK)/$(set).h5,$(NOISES),$(spoiled) --spoiling clean)))
 
 stressed = $(patsubst %,$(WORK)/%.json,stress spoiled $(talkers))
 $(stressed): $(WORK)/%.json: $(foreach system,$(STRESS_SYSTEMS),$(WORK)/$(system)/test-%.hyp.h5)

@@ -28,7 +28,7 @@ _TOLD = (Distrust.NO_VIDEO, Distrust.NO_SOUND, Distrust.STRANGE_LIPS)
 
 @dataclass(frozen=True)
 class FusedRecogniser:
-    """A `Recogniser`'s like, for both streams. `weight` is the video's if there is no `policy`."""
+    """Recognises from both streams. `weight` is the video's weight if there is no `policy`."""
 
     streams: TwoStreams
     policy: Policy | None
@@ -101,8 +101,11 @@ class FusedRecogniser:
     def _fuse(
         self, utterance: Utterance, readings: list[Reading | None], weight: float, cues: Cues | None
     ) -> None:
-        (heard, seen), candidates = readings, Candidates.of(*readings)
+        heard, seen = readings
         assert seen
+        is_synchronous = self.policy is not None and self.policy.is_synchronous
+        in_step = is_synchronous and cues is not None and cues.needs_video_times
+        candidates = Candidates.of(heard, seen, in_step=in_step)
         ranked = candidates.ranked(weight)
         words = next(iter(ranked))
         table, verdict = np.zeros(0, WORDS), NOTHING
@@ -122,9 +125,10 @@ class FusedRecogniser:
             if not margins or (is_drowned and self.judges[1].threshold is None):
                 margins.append(0.0)
             verdict = self._verdict(candidates, weight, words, cues)._replace(score=max(margins))
-            path, timer = next(x for x in zip(paths, self._recognisers, strict=True) if x[0])
+            timer = 1 if paths[1] and (in_step or not paths[0]) else 0
+            path = paths[timer]
             assert path
-            table = word_table(path, timer.features, verdict.words)
+            table = word_table(path, self._recognisers[timer].features, verdict.words)
         record(utterance, table, verdict, self.threshold)
         utterance.streams["nbest"] = sentence_table(ranked)
 

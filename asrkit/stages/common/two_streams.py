@@ -93,7 +93,10 @@ class TwoStreams:
         # The lips are not adapted: that would make a stranger's look familiar, but no more legible.
         self.audio = Recogniser(decoders[0], self.features, settings.nbest, settings.adapt)
         self.video = Recogniser(decoders[1], lips, settings.nbest, 0)
-        self._readers = [Reader(decoder, settings.nbest) for decoder in decoders]
+        self._readers = [
+            Reader(x.decoder, settings.nbest, x.features.rate, x.features.start)
+            for x in (self.audio, self.video)
+        ]
         self._readings = Cached(self._reading, _CACHED_VIDEOS)
 
     def adaptations(self, run: Run, audio: Flow) -> Callable[[Utterance], Array | None]:
