@@ -30,7 +30,7 @@ help:
 	@echo 'make an4-best, make grid-best   the best systems, which take some minutes more'
 	@echo 'make grid-stress    fusion with spoiled video, and with talkers that it was not trained on'
 	@echo 'make an4-ablation   what adds anything to the best system, on held-out speakers'
-	@echo 'make english  the ready English system; make english-scores tries the shipped one'
+	@echo 'make english  the built-in English system; make english-scores tries the shipped one'
 	@echo 'make tune     settings compared on held-out AN4 training speakers'
 	@echo 'make bench    speed, beside Kaldi'
 	@echo 'make bench-errors   word errors, beside Kaldi, whisper-small and PocketSphinx'

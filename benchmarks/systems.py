@@ -20,7 +20,7 @@ _LISTENING = (
 
 
 def system_table(bench: Bench, lexicon: Path) -> str:
-    """The ready model with AN4's trigram, on one utterance and on many joined into one."""
+    """`english` with AN4's trigram, on one utterance and on many joined into one."""
     bench.run("train-lm train.h5 -o lm.arpa")
     with asrkit.open_archive(bench.work / "train.h5") as archive:
         ends = archive.column("seconds", range(len(archive))).cumsum()
@@ -56,7 +56,7 @@ def system_table(bench: Bench, lexicon: Path) -> str:
 
 
 def vocabulary_table(bench: Bench, librispeech: Path) -> str:
-    """The ready model and a trigram of its training text, on the features of `dev-other`."""
+    """`english` and a trigram of its training text, on the features of `dev-other`."""
     train, test = (quoted(librispeech / name) for name in ("train-clean-5", "dev-other"))
     bench.run(f"run {quoted(f'import {train} | train-lm')} -o librispeech.arpa")
     bench.run(f"run {quoted(f'import {test} | featurize --kind encoder')} -o dev-other.h5")

@@ -29,7 +29,7 @@ def with_words(model: Model, words: Iterable[str], own: Lexicon | None = None) -
         return Extension(model, [], [], {})
     if own is not None:
         own = Lexicon(((word, _as_known(x, known)) for word, x in own.entries()), merge=False)
-    english = True if model.guesser else None  # only the ready English model brings a guesser
+    english = True if model.guesser else None  # only the built-in English model brings a guesser
     full, guessed, unspellable = complete_lexicon(
         model.lexicon, wanted, model.guesser, own=own, english=english
     )

@@ -45,7 +45,7 @@ _Cuts = dict[str, list[_Cut]]  # by id; an utterance that is not listed stays wh
 def fitted(run: Run, speech: Archive, trainer: TrainHmm, *, may_download: bool) -> Archive:
     """The speech without utterances whose transcripts are another's, and with long ones in pieces.
 
-    The ready model aligns English. Another language is aligned by models of the speech itself.
+    The built-in model aligns English. Another language is aligned by models of the speech itself.
     """
     listed = [u for u in speech.utterances() if len(words_of(u.text)) >= _LEAST_WORDS]
     if speech.schema.phone_labels or not listed:
