@@ -1,5 +1,5 @@
 # Entry points for a checkout. Each installs asrkit into .venv first, unless ASRKIT names a command.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 CORPORA ?=
 bin := $(abspath $(VENV))/bin

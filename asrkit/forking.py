@@ -35,7 +35,7 @@ _Pickled = tuple[bytes, list[slice]]  # a value, and where its large arrays lie 
 
 # Set in each worker.
 _work: Callable[[Any], Any]
-_slots: list["_Slot"]
+_slots: list[_Slot]
 
 
 class _Slot:

@@ -1,14 +1,12 @@
 """How numba compiles this package's kernels."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
 
 from asrkit.messages import inform, warn
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that loops vectorise. Infinities keep their meaning: they mark
 # what is forbidden.
@@ -18,7 +16,7 @@ _OPTIONS = {"nogil": True, "fastmath": _VECTORISABLE, "error_model": "numpy"}
 uncached: list[str] = []  # the kernels that every process must compile anew
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the GIL."""
     try:
         return cast(Function, numba.njit(function, cache=True, **_OPTIONS))
@@ -27,7 +25,7 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(function, **_OPTIONS))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A small part of other kernels, which is compiled into each of them."""
     return cast(Function, numba.njit(function, forceinline=True, **_OPTIONS))
 

@@ -13,12 +13,9 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from threadpoolctl import ThreadpoolController
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _RECOUNT_TASKS = 50  # workers come and go
 _TASKS_PER_JOB = 2  # under way at once
@@ -65,7 +62,7 @@ class Workers:
         return Workers, ()
 
     @property
-    def threads(self) -> "Workers":
+    def threads(self) -> Workers:
         """As many threads in this process."""
         return Workers(self.jobs, may_fork=False)
 
@@ -122,9 +119,9 @@ def threads(jobs: int) -> Iterator[ThreadPoolExecutor]:
         pool.shutdown()
 
 
-def ordered_map(
+def ordered_map[Task, Result](
     work: Callable[[Task], Result], tasks: Iterable[Task], workers: Workers
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Yield `work(task)` in task order, with at most two results per job in memory.
 
     Threads start at once, but contend for the GIL. So a long map moves to forked processes after
@@ -187,18 +184,18 @@ def _in_order(submit: Submit, tasks: Iterable[Any], jobs: Callable[[], int]) -> 
             future.cancel()
 
 
-def bundled(items: Iterable[Task], count: int) -> Iterator[list[Task]]:
+def bundled[Task](items: Iterable[Task], count: int) -> Iterator[list[Task]]:
     """`count` small tasks as fewer and larger ones, which are the same whatever the jobs."""
     return in_lists(items, min(max(1, count // _LEAST_BUNDLES), _LARGEST_BUNDLE))
 
 
-def in_lists(items: Iterable[Task], size: int) -> Iterator[list[Task]]:
+def in_lists[Task](items: Iterable[Task], size: int) -> Iterator[list[Task]]:
     """`size` at a time, and then the rest."""
     rest = iter(items)
     return iter(lambda: list(islice(rest, size)), [])
 
 
-class Cached(Generic[Task, Result]):
+class Cached[Task, Result]:
     """`lru_cache` for a function that may be sent to a worker, where it starts empty."""
 
     def __init__(self, function: Callable[[Task], Result], size: int) -> None:

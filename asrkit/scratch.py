@@ -7,11 +7,8 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from asrkit.errors import AsrkitError
-
-Value = TypeVar("Value")
 
 
 @contextmanager
@@ -21,7 +18,7 @@ def temporary_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-class DiskDict(Generic[Value]):
+class DiskDict[Value]:
     """A dictionary on disk. It takes about 2 MB of memory at any size, and sorts its keys."""
 
     def __init__(self) -> None:

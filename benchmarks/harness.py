@@ -93,7 +93,7 @@ class Bench:
         """A program that follows `import asrkit`."""
         return self.timed(quoted(sys.executable, "-c", f"import asrkit; {script}"), cores, output)
 
-    def repeated(self, source: str, count: int, name: str) -> "Bench":
+    def repeated(self, source: str, count: int, name: str) -> Bench:
         """A new folder, whose data directory `list` has `source`'s recordings again and again."""
         (folder := self.work / name / "list").mkdir(parents=True, exist_ok=True)
         for table in ("wav.scp", "text", "utt2spk"):
@@ -103,7 +103,7 @@ class Bench:
         return Bench(self.asrkit, folder.parent)
 
     @contextmanager
-    def hours(self, amount: float) -> Iterator["Bench"]:
+    def hours(self, amount: float) -> Iterator[Bench]:
         """Such a folder for the training set, which is removed afterwards."""
         train = json.loads(self.run("info --json train.h5"))
         count = round(3600 * amount / train["seconds"] * train["utterances"])

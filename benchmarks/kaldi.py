@@ -94,18 +94,18 @@ class Kaldi:
         self._make_graph("fstcompile LG.txt", "--context-size=1 --central-position=0")
         return cost
 
-    def decode(self, trained: "Kaldi") -> Cost:
+    def decode(self, trained: Kaldi) -> Cost:
         """Recognise with the model that `trained` has made."""
         files = quoted(trained._bench.work / "model", trained._bench.work / "HCLG.fst")
         decoder = f"gmm-decode-faster --beam=20 --acoustic-scale={1 / 9}"
         return self._run(self._split(f"{decoder} {files} {FEATURES} ark,t:heard.JOB"))
 
-    def score(self, trained: "Kaldi") -> Cost:
+    def score(self, trained: Kaldi) -> Cost:
         """Its output starts with %WER and the rate."""
         self._write("wanted", map(" ".join, self._numbered(trained._words).items()))
         return self._run("cat heard.* | compute-wer --text --mode=all ark:wanted ark:-")
 
-    def align(self, trained: "Kaldi") -> Cost:
+    def align(self, trained: Kaldi) -> Cost:
         """Align the transcripts, leaving out any with a word that training did not have."""
         numbered = self._numbered(trained._words).items()
         self._share("said", {key: text for key, text in numbered if "0" not in text.split()})
@@ -187,7 +187,7 @@ def _topology(phones: Iterable[int], arcs: list[list[int]]) -> str:
     states = []
     for state, targets in enumerate(arcs):
         chances = [0.75, 0.25] if len(targets) == 2 else [0.25] * 4
-        moves = " ".join(map("<Transition> {} {}".format, targets, chances))
+        moves = " ".join(map("<Transition> {} {}".format, targets, chances, strict=True))
         states.append(f"<State> {state} <PdfClass> {state} {moves} </State>")
     return (
         f"<TopologyEntry> <ForPhones> {quoted(*phones)} </ForPhones> {' '.join(states)} "

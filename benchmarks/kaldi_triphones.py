@@ -23,7 +23,7 @@ def data_directory(folder: Path, files: list[Path], texts: list[str]) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     keys = [f"{number:06}" for number in range(len(files))]
     for name, values in {"wav.scp": list(map(str, files)), "text": texts, "utt2spk": keys}.items():
-        (folder / name).write_text("".join(map("{} {}\n".format, keys, values)))
+        (folder / name).write_text("".join(map("{} {}\n".format, keys, values, strict=True)))
     return folder
 
 
@@ -72,7 +72,7 @@ class KaldiTriphones(Kaldi):
         self._run(*steps)
         self._make_graph(self._with_grammar(lm), "--context-size=3 --central-position=1")
 
-    def recognise(self, trained: "KaldiTriphones", weight: int) -> tuple[list[str], Cost]:
+    def recognise(self, trained: KaldiTriphones, weight: int) -> tuple[list[str], Cost]:
         """Each recording's words at an LM weight, and what they took from the WAV files on."""
         model, graph, matrix = (
             quoted(trained._bench.work / name) for name in ("model", "HCLG.fst", "matrix")

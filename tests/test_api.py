@@ -251,3 +251,10 @@ def test_a_new_stage_is_one_file(system):
     assert "Limit(level=0.2) | Mfcc()" in shell(f'{sys.executable} -c "{script}"').stdout
     with pytest.raises(ak.AsrkitError, match="no stage `limit`"):
         ak.System("system.h5")
+
+
+def test_a_function_may_be_annotated_with_names_that_only_a_type_checker_knows():
+    def halve(audio: Samples) -> Samples:  # noqa: F821
+        return audio / 2
+
+    assert ak.stage(halve, writes="audio").reads == ("audio",)

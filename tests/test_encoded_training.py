@@ -54,7 +54,9 @@ def test_jobs_and_unheard_states_do_no_harm(material):
     _, first, batches = material
     one, two = (train_on_frames(first, batches[:2], jobs=jobs) for jobs in (1, 2))
     assert np.array_equal(one[0].matrix, two[0].matrix)
-    assert all(map(np.array_equal, *(x[1].network.perceptron.layers for x in (one, two))))
+    assert all(
+        map(np.array_equal, *(x[1].network.perceptron.layers for x in (one, two)), strict=True)
+    )
     assert np.isfinite(one[1].mixtures.means).all()
 
 

@@ -120,7 +120,7 @@ def test_copies_and_threads_give_the_same_features(folder, encoder):
         assert copy.fingerprint == encoder.fingerprint
         with ThreadPoolExecutor(4) as pool:
             found = pool.map(copy, clips[::-1], [16000] * 4, timeout=60)
-            assert all(map(np.array_equal, found, wanted[::-1]))
+            assert all(map(np.array_equal, found, wanted[::-1], strict=True))
     others = load_encoder(folder, [2]), load_encoder(write_tiny_whisper("other", seed=1))
     assert encoder.fingerprint not in [other.fingerprint for other in others]
 

@@ -32,7 +32,7 @@ def decoded(system, model, *options):
 def assert_hears(system, heard, **renamed):
     """Nearly all the test words are right, and the renamed ones come under their new names."""
     texts = [[renamed.get(x, x) for x in u.text.split()] for u in load(system.test).values()]
-    assert sum(map(list.__eq__, heard, texts)) >= 0.8 * len(texts)
+    assert sum(map(list.__eq__, heard, texts, strict=True)) >= 0.8 * len(texts)
     assert set(renamed.values()) <= {word for words in heard for word in words}
 
 

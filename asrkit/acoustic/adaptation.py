@@ -26,7 +26,7 @@ class Evidence(NamedTuple):
     linear: Array  # (dims, dims + 1)
     quadratic: Array  # (dims, dims + 1, dims + 1)
 
-    def plus(self, other: "Evidence") -> "Evidence":
+    def plus(self, other: Evidence) -> Evidence:
         """The evidence of both."""
         return Evidence(*(a + b for a, b in zip(self, other, strict=True)))  # type: ignore[operator]
 

@@ -20,7 +20,7 @@ class Mixtures:
     variances: Array  # (mixtures, gaussians, dims)
 
     @classmethod
-    def alike(cls, count: int, mean: Array, variance: Array) -> "Mixtures":
+    def alike(cls, count: int, mean: Array, variance: Array) -> Mixtures:
         """Mixtures that all consist of the same one Gaussian."""
         return cls(np.ones((1, 1)), mean[None, None], variance[None, None]).take(
             np.zeros(count, int)
@@ -29,11 +29,11 @@ class Mixtures:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def take(self, indices: Array) -> "Mixtures":
+    def take(self, indices: Array) -> Mixtures:
         """Copies of some of the mixtures."""
         return Mixtures(self.weights[indices], self.means[indices], self.variances[indices])
 
-    def widened(self, gaussians: int) -> "Mixtures":
+    def widened(self, gaussians: int) -> Mixtures:
         """A copy with room for at least this many Gaussians in each mixture."""
         extra = ((0, 0), (0, max(0, gaussians - self.weights.shape[1])), (0, 0))
         return Mixtures(

@@ -86,7 +86,7 @@ class Decoding:
         penalty, weight = _TASK_FIELDS[task]
         return getattr(self, penalty), getattr(self, weight)
 
-    def tuned(self, task: str, penalty: float, weight: float) -> "Decoding":
+    def tuned(self, task: str, penalty: float, weight: float) -> Decoding:
         """These settings with another penalty and weight for a task."""
         changes: dict[str, Any] = dict(zip(_TASK_FIELDS[task], (penalty, weight), strict=True))
         return replace(self, **changes)

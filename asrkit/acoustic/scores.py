@@ -20,7 +20,7 @@ class ModelScores:
     observations: Array
 
     @classmethod
-    def of(cls, model: Model, features: Array, adaptation: Array | None = None) -> "ModelScores":
+    def of(cls, model: Model, features: Array, adaptation: Array | None = None) -> ModelScores:
         """From features as the front end gives them, and a speaker's map if there is one."""
         return cls(model, adapted(model.observations(features), adaptation))
 
@@ -40,7 +40,7 @@ class ModelScores:
     def _block(self, states: Array, span: slice) -> Array:
         return self.model.scores(self.observations, states, span)
 
-    def tabulated(self) -> "ModelScores":
+    def tabulated(self) -> ModelScores:
         """The same with every state's computed once, for two users; unless they are too many."""
         states = len(self.model.mixtures)
         if len(self) * states > _TABLE_CELLS:

@@ -22,7 +22,7 @@ class Transform(NamedTuple):
     def __call__(self, frames: Array) -> Array:
         return np.asarray(spliced(frames, self.offsets) @ self.matrix[:-1] + self.matrix[-1])
 
-    def then(self, affine: Array) -> "Transform":
+    def then(self, affine: Array) -> Transform:
         """This followed by a map of single frames, (dims + 1, dims)."""
         matrix = self.matrix @ affine[:-1]
         matrix[-1] += affine[-1]
@@ -45,7 +45,7 @@ class Scatter:
     products: Array  # (dims, dims)
 
     @classmethod
-    def of(cls, frames: Array, labels: Array, classes: int) -> "Scatter":
+    def of(cls, frames: Array, labels: Array, classes: int) -> Scatter:
         """From frames of shape (frames, dims) and their classes."""
         order = np.argsort(labels, kind="stable")
         seen, starts = np.unique(labels[order], return_index=True)
@@ -54,7 +54,7 @@ class Scatter:
         sums[:, -1] = np.bincount(labels, minlength=classes)
         return cls(sums, (frames.T @ frames).astype(np.float64))
 
-    def add(self, other: "Scatter") -> "Scatter":
+    def add(self, other: Scatter) -> Scatter:
         """Take in the other frames too, in place."""
         self.sums[:] += other.sums
         self.products[:] += other.products

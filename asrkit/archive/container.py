@@ -45,7 +45,7 @@ class Provenance:
     def __repr__(self) -> str:
         return f"Provenance({' | '.join(step['stage'] for step in self.history)})"
 
-    def then(self, stage: str, settings: dict[str, Any], **inputs: "Provenance") -> "Provenance":
+    def then(self, stage: str, settings: dict[str, Any], **inputs: Provenance) -> Provenance:
         """This with one more stage, and under it the histories of that stage's other inputs."""
         step: dict[str, Any] = {"stage": stage, "version": __version__, "settings": settings}
         step["inputs"] = {name: other.history for name, other in inputs.items()}
@@ -58,11 +58,11 @@ class Provenance:
             )
         return made
 
-    def with_files(self, keys: Array) -> "Provenance":
+    def with_files(self, keys: Array) -> Provenance:
         """This, as made from more files."""
         return replace(self, made_from=np.union1d(self.made_from, keys))
 
-    def with_noises(self, added: dict[str, list[int]]) -> "Provenance":
+    def with_noises(self, added: dict[str, list[int]]) -> Provenance:
         """This, with more noise files."""
         merged = {name: sorted({*self.noise_files.get(name, ()), *added[name]}) for name in added}
         return replace(self, noise_files=self.noise_files | merged)

@@ -17,11 +17,11 @@ class FrontEnd:
     # What a system needs to repeat it, but a model need not match: `picture`, `encoder`, `rate`.
     hints: Settings = field(default_factory=dict, compare=False)
 
-    def analysed(self, settings: Settings) -> "FrontEnd":
+    def analysed(self, settings: Settings) -> FrontEnd:
         """This front end with more analysis settings."""
         return replace(self, analysis=self.analysis | settings)
 
-    def enhanced(self, stage: str, settings: Settings) -> "FrontEnd":
+    def enhanced(self, stage: str, settings: Settings) -> FrontEnd:
         """This front end with one more enhancement stage."""
         while stage in self.enhancement:  # a second round must not hide the first
             stage += " again"

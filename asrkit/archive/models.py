@@ -94,7 +94,9 @@ def read(root: h5py.Group) -> Model:
         weight = float(group["gaussian_weight"][()])
         network = StateNetwork(group["offsets"][()], read_perceptron(group), weight)
     return Model(
-        units=list(map(Unit, strings("units/label"), strings("units/position"), transitions)),
+        units=list(
+            map(Unit, strings("units/label"), strings("units/position"), transitions, strict=True)
+        ),
         state_mixture=root["state_mixture"][()],
         mixtures=Mixtures(**read_arrays(root["mixtures"])),
         lexicon=Lexicon(zip(strings("lexicon/word"), phones, strict=True), merge=False),

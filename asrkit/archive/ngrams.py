@@ -18,7 +18,7 @@ class Ngrams:
     name: str = "the language model"
 
     @classmethod
-    def load(cls, path: "Ngrams | Path | str", encoding: str = "utf-8") -> "Ngrams":
+    def load(cls, path: Ngrams | Path | str, encoding: str = "utf-8") -> Ngrams:
         """Read an ARPA file, unless it has been read already."""
         if isinstance(path, Ngrams):
             return path

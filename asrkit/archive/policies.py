@@ -21,7 +21,7 @@ class FittedPolicy(NamedTuple):
     models: str
 
 
-def fingerprint_of(models: "Iterable[Model]") -> str:
+def fingerprint_of(models: Iterable[Model]) -> str:
     """What a policy records of its models."""
     return " ".join(model.fingerprint for model in models)
 
@@ -29,7 +29,7 @@ def fingerprint_of(models: "Iterable[Model]") -> str:
 def check_policy(
     trained: Trained[FittedPolicy],
     front_end: FrontEnd,
-    models: "Iterable[Model]",
+    models: Iterable[Model],
     *,
     allow: bool,
 ) -> None:

@@ -72,7 +72,7 @@ class Stream:
     # The streams that it was computed from, however indirectly. Writing one of them anew drops it.
     derived_from: frozenset[str] = field(default=frozenset(), compare=False)
 
-    def enhanced(self, stage: str, settings: Settings) -> "Stream":
+    def enhanced(self, stage: str, settings: Settings) -> Stream:
         """A stream of the same shape, one enhancement stage later."""
         return replace(self, front_end=self.front_end.enhanced(stage, settings))
 
@@ -109,7 +109,7 @@ class Schema:
         spends: Collection[str] = (),
         measures: Iterable[str] = (),
         keep: Iterable[str] = (),
-    ) -> "Schema":
+    ) -> Schema:
         """The schema after a stage has written some streams: nothing stale, nothing spent."""
         keep = tuple(sorted({*self.keep, *keep}))
         stale = {x for x, stream in self.streams.items() if stream.derived_from & written.keys()}

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 import h5py
 
@@ -22,8 +22,6 @@ from asrkit.arrays import Array
 from asrkit.errors import AsrkitError
 from asrkit.frontend.perceptron import Perceptron
 
-Content = TypeVar("Content")
-
 # Each kind's module has `read(group)`, `write(group, content)` and `describe(content)`. They are
 # imported when needed, since some bring numba with them.
 _MODULES = {
@@ -37,7 +35,7 @@ _MODULES = {
 
 
 @dataclass(frozen=True, repr=False)
-class Trained(Generic[Content]):
+class Trained[Content]:
     """A model, prior, mask network or policy, with what it was trained on and how."""
 
     content: Content
@@ -69,7 +67,7 @@ class Trained(Generic[Content]):
         _module(self.kind).write(group, self.content)
 
 
-Part: TypeAlias = Trained[Content] | Path | str  # something trained, or its file
+type Part[Content] = Trained[Content] | Path | str  # something trained, or its file
 
 
 def read_trained(container: Container) -> Trained[Any]:
@@ -83,7 +81,7 @@ def read_trained(container: Container) -> Trained[Any]:
         )
 
 
-def load_trained(part: Part[Content], kind: str | None) -> Trained[Content]:
+def load_trained[Content](part: Part[Content], kind: str | None) -> Trained[Content]:
     """Read a trained file of one kind, or any for None, unless it has been read already."""
     if isinstance(part, Trained):
         check_kind(part.name, part.kind, kind)

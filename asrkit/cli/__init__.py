@@ -73,7 +73,7 @@ class _Stages(click.Group):
             command = OperationCommand(cmd_name)
         return command if command.params and command.params[-1].name == "quiet" else _quiet(command)
 
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         from click.shell_completion import CompletionItem
 
         # click's own would import every command, for its summary.

@@ -42,10 +42,10 @@ class Entry(NamedTuple):
         """Whether `path` is a pipe, which can be read only once."""
         try:
             return self.path is not None and stat.S_ISFIFO(self.path.stat().st_mode)
-        except (OSError, ValueError):  # reading it will say what is wrong
+        except OSError, ValueError:  # reading it will say what is wrong
             return False
 
-    def absolute(self) -> "Entry":
+    def absolute(self) -> Entry:
         """This entry as another process, in another folder, must be given it."""
         return self._replace(
             path=self.path and self.path.absolute(),

@@ -84,7 +84,7 @@ def synthesize(voice: int, number: int, *, seed: int, rate: int) -> Utterance:
     sounds = [_PAUSE._replace(ms=rng.uniform(200, 350))]
     for word in words:
         sounds += [sound for phone in DIGITS[word].split() for sound in _PHONES[phone]]
-        sounds.append(_PAUSE._replace(ms=rng.choice([10, 40, 160])))
+        sounds.append(_PAUSE._replace(ms=float(rng.choice([10, 40, 160]))))
     sounds.append(_PAUSE._replace(ms=rng.uniform(150, 300)))
     tracks = _tracks(np.array(sounds), tract, tempo, rng)
     audio = _render(tracks, pitch * rng.uniform(0.93, 1.07), rate, rng)

@@ -142,7 +142,7 @@ def _grey(frame: av.VideoFrame, aspect: float) -> Array:
     if (width, height) != (frame.width, frame.height) or frame.format.name not in _LUMA_FIRST:
         frame = frame.reformat(width, height, "gray", interpolation="AREA")
     plane = frame.planes[0]
-    rows = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)  # type: ignore[call-overload]
+    rows = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
     return np.array(rows[:height, :width])
 
 

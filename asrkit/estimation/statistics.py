@@ -29,7 +29,7 @@ class Statistics:
     visits: Array  # (states,)
     phone_pairs: Array  # laid out as for `word_graph.bigram`; empty if the model has no bigram
 
-    def add(self, other: "Statistics") -> "Statistics":
+    def add(self, other: Statistics) -> Statistics:
         """Include another batch, in place."""
         for name, value in vars(other).items():
             vars(self)[name] += value

@@ -142,7 +142,8 @@ class _Trainer:
         aligner, corpus = Aligner(self.model, self.model.vocabulary), self._corpus
         self._improve(
             lambda batch, parts: (
-                path.states for path in map(aligner.align, parts, corpus.transcripts(batch))
+                path.states
+                for path in map(aligner.align, parts, corpus.transcripts(batch), strict=True)
             )
         )
 

@@ -25,9 +25,9 @@ class _Node:
     states: list[tuple[Context, int]]
     side: int = 0
     phones: frozenset[str] = frozenset()
-    children: tuple["_Node", ...] = ()  # for no, and for yes
+    children: tuple[_Node, ...] = ()  # for no, and for yes
 
-    def leaf(self, context: Context) -> "_Node":
+    def leaf(self, context: Context) -> _Node:
         node = self
         while node.children:
             node = node.children[context[node.side] in node.phones]

@@ -26,7 +26,7 @@ class Tally:
     """One system's counts for each utterance, by noise and SNR."""
 
     _sources: dict[str, int] = field(default_factory=dict)
-    _rows: dict[Condition, "array[int]"] = field(
+    _rows: dict[Condition, array[int]] = field(
         default_factory=lambda: defaultdict(lambda: array("i"))
     )
 
@@ -39,7 +39,7 @@ class Tally:
         row = (source, 1, hypothesis is None, len(reference), *errors)
         self._rows[utterance.noise, utterance.snr_label].extend(row)
 
-    def mismatch(self, other: "Tally") -> str:
+    def mismatch(self, other: Tally) -> str:
         """Why two systems cannot be compared in pairs; empty if they can."""
         if lone := self._sources.keys() ^ other._sources.keys():
             return f"only one of them has utterance {min(lone)}"
@@ -54,7 +54,7 @@ class Tally:
                 return f"they have different {what} utterance {source}"
         return ""
 
-    def summary(self, seed: int, baseline: "Tally | None" = None) -> Result:
+    def summary(self, seed: int, baseline: Tally | None = None) -> Result:
         """Results in all, for each condition, for each noise, and over all noisy speech.
 
         Each is compared with that of `baseline`, with which there must be no `mismatch`.

@@ -51,7 +51,7 @@ def read_references(path: Path, encoding: str) -> Recordings:
                 words = words[1:]
             if not 0 <= start <= end < math.inf:
                 raise ValueError
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             raise AsrkitError(
                 f"{path}, line {number}: it gives no span of time. Write "
                 f"{form.get(kind, 'START END WORD ...')}, in seconds; or name the file .ctm or "

@@ -29,7 +29,7 @@ def verdict(systems: list[tuple[Summary, Tally]], seed: int) -> list[str]:
         opening = f"{system_name(best)} wins, with a {rate}."
     else:
         opening = f"There is no clear winner. {system_name(best)} has a {rate}."
-    margins = map(_margin, ("That is", "It is"), (rival for rival, _ in rivals), gaps)
+    margins = map(_margin, ("That is", "It is"), (x for x, _ in rivals), gaps, strict=False)
     return [opening, *margins, *left_out]
 
 

@@ -77,7 +77,7 @@ class Surroundings(NamedTuple):
     floor: float
 
     @classmethod
-    def of(cls, audio: Array, rate: int, piece: slice, offset: int = 0) -> "Surroundings":
+    def of(cls, audio: Array, rate: int, piece: slice, offset: int = 0) -> Surroundings:
         """From audio that begins at the sample `offset` of its stream."""
         first, reach = max(0, piece.start - rate), round(_FLANK[1] * rate)
         sound = audio[first : piece.stop + reach]

@@ -139,7 +139,7 @@ def solve_and_clip(
     def regress(observed: Array, reliable: Array) -> Array:
         closeness = np.where(reliable[:, middle, None], -1, correlation).max(axis=1)
         closeness[~reliable] = -np.inf
-        count = min(neighbours, (closeness >= min_correlation).sum(axis=1).max())
+        count = min(neighbours, int((closeness >= min_correlation).sum(axis=1).max()))
         chosen = np.argsort(-closeness, axis=1, kind="stable")[:, :count]
         # Frames with fewer neighbours are padded with independent dummies, for one stacked solve.
         real = np.take_along_axis(closeness, chosen, 1) >= min_correlation

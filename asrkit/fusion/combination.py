@@ -27,7 +27,7 @@ class Candidates:
     @classmethod
     def of(
         cls, audio: Reading | None, video: Reading | None, *, in_step: bool = False
-    ) -> "Candidates":
+    ) -> Candidates:
         """Rescore each stream's sentences with the other's model.
 
         `in_step`, the audio is scored with each word where the video has it.

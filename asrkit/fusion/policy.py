@@ -102,7 +102,7 @@ class Policy:
         """Whether it was trained on audio that takes the video's word times when it needs them."""
         return "synchronous" in self.arrays
 
-    def as_synchronous(self) -> "Policy":
+    def as_synchronous(self) -> Policy:
         """The same weights, marked so."""
         return Policy(self.method, self.arrays | {"synchronous": np.ones(1, np.int8)})
 

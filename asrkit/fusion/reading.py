@@ -58,7 +58,7 @@ class Reading:
             self._timed[sentence] = [TimedWord(x, *self._times[[a, b]]) for x, a, b in words]
         return self._timed[sentence]
 
-    def path_timed_by(self, other: "Reading", sentence: Sentence) -> StatePath | None:
+    def path_timed_by(self, other: Reading, sentence: Sentence) -> StatePath | None:
         """The best path that says a sentence, with each word where the other stream has it."""
         words = other.timed(sentence)
         scores = TimedScores(self._trusted, self._times[:-1], self.scores.model, words)

@@ -49,7 +49,7 @@ class Guesser:
     @classmethod
     def learn(
         cls, lexicon: Lexicon, common: Iterable[str] = (), max_ngrams: int = MAX_NGRAMS
-    ) -> "Guesser":
+    ) -> Guesser:
         """Learn from a lexicon, taking most care over its short words and the `common` ones."""
         listed = list(lexicon.entries())
         keys = keys_among(word for word, _ in listed)
@@ -71,7 +71,7 @@ class Guesser:
         sequences = [[tokens[graphone] for graphone in reversed(word)] for word in aligned]
         return cls(graphones, estimate_trie(sequences, np.array(weights), max_ngrams))
 
-    def corrected(self, lexicon: Lexicon, words: Iterable[str]) -> "Guesser":
+    def corrected(self, lexicon: Lexicon, words: Iterable[str]) -> Guesser:
         """One that keeps a lexicon's entries for those of the `words` that it guesses otherwise."""
         known = sorted({lexicon.headword(word) for word in words if word in lexicon})
         wrong = [word for word in known if set(self.guess(word)) != set(lexicon[word])]
@@ -127,7 +127,7 @@ class Guesser:
         return arrays | {"graphones": _encoded(self._graphones)}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any]) -> "Guesser":
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Guesser:
         """The inverse of `to_arrays`."""
         ngrams = NgramTrie(*(arrays[field.name] for field in fields(NgramTrie)))
         return cls(_decoded(arrays["graphones"]), ngrams, _decoded(arrays.get("exceptions", b"")))

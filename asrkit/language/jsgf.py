@@ -40,21 +40,21 @@ class Reference:
 class Sequence:
     """Its parts one after another; with none, it matches silence."""
 
-    parts: tuple["Expansion", ...]
+    parts: tuple[Expansion, ...]
 
 
 @dataclass(frozen=True)
 class Choice:
     """One of its options, each with a log probability; with none, it matches nothing."""
 
-    options: tuple[tuple["Expansion", float], ...]
+    options: tuple[tuple[Expansion, float], ...]
 
 
 @dataclass(frozen=True)
 class Repeat:
     """Its body once or more."""
 
-    body: "Expansion"
+    body: Expansion
 
 
 Expansion = str | Reference | Sequence | Choice | Repeat

@@ -35,7 +35,7 @@ class WordGraph:
     nodes: int
     arcs: list[Arc]
     is_ngram: bool = False  # whether the weights are statistics of text, and so deserve more trust
-    rough: "WordGraph | None" = None  # a smaller graph, for the adaptation passes
+    rough: WordGraph | None = None  # a smaller graph, for the adaptation passes
 
 
 def word_loop(words: Iterable[str]) -> WordGraph:

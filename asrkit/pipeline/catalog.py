@@ -50,7 +50,7 @@ def summary(module: str) -> str:
         return source.readline().strip().strip('"')
 
 
-def operations(command: str) -> "list[type[Operation]]":
+def operations(command: str) -> list[type[Operation]]:
     """A command's methods, its default first; none if there is no such command."""
     from asrkit.pipeline.operation import OPERATIONS
 

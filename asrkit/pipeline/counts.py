@@ -23,7 +23,7 @@ class Counts:
     sums: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # of their measures
 
     @classmethod
-    def of(cls, batch: Batch, log: Log) -> "Counts":
+    def of(cls, batch: Batch, log: Log) -> Counts:
         """For a batch that `log` has settled."""
         states = [utterance.status.state for utterance in batch]
         done, lacking, skipped = map(states.count, (State.USABLE, State.LACKING, State.SKIPPED))
@@ -33,7 +33,7 @@ class Counts:
                 counts.sums[name] += 0 if math.isnan(value) else value
         return counts
 
-    def add(self, other: "Counts") -> None:
+    def add(self, other: Counts) -> None:
         """Count those too."""
         self.done += other.done
         self.lacking += other.lacking

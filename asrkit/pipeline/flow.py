@@ -66,7 +66,7 @@ class Flow:
     may_fork: bool = True
 
     @classmethod
-    def of(cls, archive: Archive) -> "Flow":
+    def of(cls, archive: Archive) -> Flow:
         """An archive's own utterances."""
 
         def tasks(seconds: float) -> Iterator[Task]:

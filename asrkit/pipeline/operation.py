@@ -11,10 +11,8 @@ from typing import (
     Any,
     ClassVar,
     Concatenate,
-    Generic,
     ParamSpec,
     Self,
-    TypeVar,
     dataclass_transform,
 )
 
@@ -27,11 +25,10 @@ from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import REQUIRED, Parameter, unknown_setting
 from asrkit.utterance import Utterance
 
-Result = TypeVar("Result")
 Settings = ParamSpec("Settings")
 
 # By command. The first is its default method.
-OPERATIONS: dict[str, list[type["Operation"]]] = defaultdict(list)
+OPERATIONS: dict[str, list[type[Operation]]] = defaultdict(list)
 
 
 class _Help:
@@ -40,7 +37,7 @@ class _Help:
     def __init__(self, text: str | None) -> None:
         self._text = inspect.cleandoc(text or "")
 
-    def __get__(self, _: object, kind: "type[Operation]") -> str:
+    def __get__(self, _: object, kind: type[Operation]) -> str:
         settings = (
             fill(x.description, 88, initial_indent="  ", subsequent_indent="      ")
             for x in kind.parameters().values()
@@ -52,7 +49,7 @@ class _Help:
 class _Signature:
     """A class's settings with their defaults. Their annotations would fill a screen."""
 
-    def __get__(self, instance: object, kind: "type[Operation]") -> inspect.Signature | None:
+    def __get__(self, instance: object, kind: type[Operation]) -> inspect.Signature | None:
         if instance is not None:  # whose signature is that of its call
             return None
         settings = map(inspect.signature(kind.__init__).parameters.__getitem__, kind.parameters())
@@ -155,7 +152,7 @@ class Operation:
         raise NotImplementedError
 
 
-class Reduction(Operation, Generic[Result]):
+class Reduction[Result](Operation):
     """An operation whose result is not utterances: a trained part, a score or a picture."""
 
     def result(self, run: Run, *inputs: Input) -> Result:
@@ -163,7 +160,7 @@ class Reduction(Operation, Generic[Result]):
         raise NotImplementedError
 
 
-def as_function(
+def as_function[**Settings, Result](
     name: str, kind: Callable[Settings, Reduction[Result]]
 ) -> Callable[Concatenate[Any, Settings], Result]:
     """A reduction as ``name(data, **settings)``, which also takes `jobs` and `scheduler`.

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import IO, Any, Self, TypeAlias, TypeVar
+from typing import IO, Any, Self
 
 import numpy as np
 
@@ -23,9 +23,8 @@ from asrkit.pipeline.counts import Counts, Remarks
 from asrkit.pipeline.flow import Flow, Log, Task, needing
 from asrkit.utterance import Batch, Utterance, for_each
 
-Data: TypeAlias = Archive | Path | str  # an archive, or its file
-Input: TypeAlias = Data | Flow | None  # None is what comes through the pipe
-Result = TypeVar("Result")
+type Data = Archive | Path | str  # an archive, or its file
+type Input = Data | Flow | None  # None is what comes through the pipe
 
 
 class Run(ExitStack):
@@ -173,7 +172,7 @@ class Run(ExitStack):
     # Work
 
     @contextmanager
-    def map(
+    def map[Result](
         self,
         work: Callable[[Any, Log], tuple[Batch, Result]],
         tasks: Iterable[Task],
@@ -205,7 +204,7 @@ class Run(ExitStack):
             yield reported()
 
     @contextmanager
-    def gather(
+    def gather[Result](
         self,
         flow: Flow,
         needs: Collection[str],

@@ -8,8 +8,8 @@ from difflib import get_close_matches
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin
+from types import NoneType
+from typing import Any, TypeAliasType, Union, get_args, get_origin
 
 import numpy as np
 
@@ -67,9 +67,7 @@ class Parameter:
     @property
     def types(self) -> tuple[Any, ...]:
         """What a value may be. A generic class is given without its arguments."""
-        one = get_args(self.annotation)[0] if self.repeats else self.annotation
-        members = get_args(one) if get_origin(one) in (Union, UnionType) else (one,)
-        return tuple(get_origin(member) or member for member in members)
+        return _classes(get_args(self.annotation)[0] if self.repeats else self.annotation)
 
     @property
     def description(self) -> str:
@@ -190,3 +188,13 @@ def _check_encoding(name: str) -> None:
         "a".encode(name)
     except (LookupError, UnicodeError, TypeError) as error:
         raise ValueError(f"{name} is not a text encoding. Give one like cp1252.") from error
+
+
+def _classes(annotation: Any) -> tuple[Any, ...]:
+    """The classes that an annotation allows, with unions and aliases opened."""
+    origin = get_origin(annotation) or annotation
+    if isinstance(origin, TypeAliasType):
+        return _classes(origin.__value__)
+    if origin is Union:
+        return tuple(kind for member in get_args(annotation) for kind in _classes(member))
+    return (origin,)

@@ -37,10 +37,10 @@ class Stage(Operation):
             "Use the stages in a pipe instead."
         )
 
-    def __or__(self, other: "Stage | Pipeline") -> "Pipeline":
+    def __or__(self, other: Stage | Pipeline) -> Pipeline:
         return Pipeline(self, other)
 
-    def __ror__(self, other: "Stage | Pipeline") -> "Pipeline":
+    def __ror__(self, other: Stage | Pipeline) -> Pipeline:
         return Pipeline(other, self)
 
     def __call__(
@@ -57,7 +57,7 @@ class Stage(Operation):
 class Pipeline:
     """Stages in a row, which run in one process with no archives between them."""
 
-    def __init__(self, *parts: "Stage | Pipeline") -> None:
+    def __init__(self, *parts: Stage | Pipeline) -> None:
         self.stages: tuple[Stage, ...] = ()
         for part in parts:
             if not isinstance(part, Stage | Pipeline):
@@ -78,14 +78,14 @@ class Pipeline:
     @overload
     def __getitem__(self, key: int) -> Stage: ...
     @overload
-    def __getitem__(self, key: slice) -> "Pipeline": ...
-    def __getitem__(self, key: int | slice) -> "Stage | Pipeline":
+    def __getitem__(self, key: slice) -> Pipeline: ...
+    def __getitem__(self, key: int | slice) -> Stage | Pipeline:
         return Pipeline(*self.stages[key]) if isinstance(key, slice) else self.stages[key]
 
-    def __or__(self, other: "Stage | Pipeline") -> "Pipeline":
+    def __or__(self, other: Stage | Pipeline) -> Pipeline:
         return Pipeline(self, other)
 
-    def __ror__(self, other: "Stage | Pipeline") -> "Pipeline":
+    def __ror__(self, other: Stage | Pipeline) -> Pipeline:
         return Pipeline(other, self)
 
     def __call__(

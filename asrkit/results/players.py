@@ -33,7 +33,7 @@ class Player:
     @classmethod
     def of(
         cls, run: Run, archive: Archive, front_end: FrontEnd | None, known: dict[str, Trained[Any]]
-    ) -> "Player":
+    ) -> Player:
         """`known` has the trained files at hand, by fingerprint."""
         rate = archive.schema.streams[archive.require("audio")].rate
         if front_end is None:

@@ -75,7 +75,7 @@ class Scores:
             raise AsrkitError(f"there is no scope {scope!r}. Give one of {', '.join(SCOPES)}.")
         return [row for x in self.summaries for row in records(x) if scope in (None, row["scope"])]
 
-    def plot(self) -> "Figure":
+    def plot(self) -> "Figure":  # noqa: UP037 - or inspect.signature would fail
         """The tables' measure against the SNR, and by room and channel, with 95 % intervals."""
         from asrkit.pictures.conditions import condition_curves
         from asrkit.pictures.figures import styled

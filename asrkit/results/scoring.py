@@ -80,7 +80,7 @@ class ScoringSettings(Operation):
 
     def scored(
         self, run: Run, inputs: tuple[Input, ...], *, detailed: bool = False
-    ) -> "list[Scored]":
+    ) -> list[Scored]:
         """Score archives and text files of hypotheses."""
         mapping = self.mapping()
         files = {i: Path(x) for i, x in enumerate(inputs) if isinstance(x, Path | str)}

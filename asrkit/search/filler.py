@@ -66,7 +66,7 @@ class FilledScores:
     is_speech: Array  # (frames,): whether the filler beats a pause
 
     @classmethod
-    def of(cls, model: Model, scores: StateScores) -> "FilledScores":
+    def of(cls, model: Model, scores: StateScores) -> FilledScores:
         """Rank the states in every frame of a recording."""
         filler, spreads, pause = ranked(model, scores)
         pause -= _PAUSE_MARGIN * spreads
@@ -94,7 +94,7 @@ class FilledScores:
             np.mean(self.spreads[self.is_speech] if self.is_speech.any() else self.spreads)
         )
 
-    def part(self, start: int, stop: int) -> "FilledScores":
+    def part(self, start: int, stop: int) -> FilledScores:
         """Some of the frames."""
         by_frame = (x[start:stop] for x in (self.filler, self.spreads, self.is_speech))
         return FilledScores(self.scores, self.states, self.start + start, *by_frame)

@@ -23,7 +23,7 @@ class GraphSearch:
         self._spelled, self._beam = spelled, beam
         self._pruner = Pruner(spelled, beam) if beam < math.inf else None
 
-    def reweighted(self, weights: Array) -> "GraphSearch":
+    def reweighted(self, weights: Array) -> GraphSearch:
         """The same search with other weights on the word graph's arcs."""
         return GraphSearch(self._spelled.reweighted(weights), self._beam)
 

@@ -83,7 +83,12 @@ def align_scores(
     )
     labels = [UNKNOWN if word is None else word for word in words]
     found = map(
-        AlignedWord, labels, match.starts.tolist(), match.stops.tolist(), match.trust().tolist()
+        AlignedWord,
+        labels,
+        match.starts.tolist(),
+        match.stops.tolist(),
+        match.trust().tolist(),
+        strict=True,
     )
     alignment = LongAlignment(list(found), [], match.path, frame_rate)
     reach = round(_MAX_REACH * frame_rate)

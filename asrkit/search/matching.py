@@ -42,7 +42,7 @@ class Match:
     path: StatePath
 
     @classmethod
-    def joined(cls, parts: Sequence["Match"]) -> "Match":
+    def joined(cls, parts: Sequence[Match]) -> Match:
         """Matches of consecutive words and frames, as one."""
         before = np.cumsum([0, *(len(part.in_gap) for part in parts[:-1])])
         paths = [part.path for part in parts]

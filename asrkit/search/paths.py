@@ -32,14 +32,14 @@ class Segments(NamedTuple):
     stops: Array
 
     @classmethod
-    def of(cls, segments: list[Segment]) -> "Segments":
+    def of(cls, segments: list[Segment]) -> Segments:
         """From single ones."""
         labels, starts, stops = np.array(segments, object).reshape(-1, 3).T
         return cls(labels, starts.astype(np.int64), stops.astype(np.int64))
 
     def listed(self) -> list[Segment]:
         """As single ones."""
-        return list(map(Segment, *(field.tolist() for field in self)))
+        return list(map(Segment, *(field.tolist() for field in self), strict=True))
 
 
 class Vocabulary:
@@ -70,7 +70,7 @@ class Vocabulary:
         }
 
     @classmethod
-    def of_words(cls, model: Model, words: list[str], transition_weight: float) -> "Vocabulary":
+    def of_words(cls, model: Model, words: list[str], transition_weight: float) -> Vocabulary:
         """Words from the model's lexicon, with all their pronunciations."""
         check_known(model, words)
         variants = [[model.units_of(phones) for phones in model.lexicon[word]] for word in words]
@@ -79,7 +79,7 @@ class Vocabulary:
         )
 
     @classmethod
-    def of_phones(cls, model: Model, transition_weight: float) -> "Vocabulary":
+    def of_phones(cls, model: Model, transition_weight: float) -> Vocabulary:
         """The model's phones, each said by its unit for any position."""
         variants = [
             [[i] for i, unit in enumerate(model.units) if unit.label == phone]
@@ -87,7 +87,7 @@ class Vocabulary:
         ]
         return cls(model, model.phones, variants, transition_weight)
 
-    def spell(self, nodes: int, arcs: Array, weights: Array) -> "Spelled":
+    def spell(self, nodes: int, arcs: Array, weights: Array) -> Spelled:
         """Spell out a word graph, allowing a pause at its start and after every word.
 
         `arcs`, (arcs, 3), are source, target and word.
@@ -130,7 +130,7 @@ class Spelled(NamedTuple):
     arcs: Array  # (arcs, 3): source, target and word, pauses included
     weights: Array  # (arcs,)
 
-    def reweighted(self, weights: Array) -> "Spelled":
+    def reweighted(self, weights: Array) -> Spelled:
         """The same graph with other weights on the arcs that `spell` was given."""
         weights = np.append(weights, self.weights[len(weights) :])
         change = np.append(weights - self.weights, 0)[self.graph.word_arc]
@@ -162,7 +162,7 @@ class StatePath:
         return f"StatePath({said!r}, {len(self.nodes)} frames, score {self.score:.1f})"
 
     @classmethod
-    def joined(cls, paths: list["StatePath"]) -> "StatePath":
+    def joined(cls, paths: list[StatePath]) -> StatePath:
         """Paths of one vocabulary, one after another."""
         fields = zip(*((x.nodes, x.word_begins, x.shares) for x in paths), strict=True)
         return cls(paths[0].vocabulary, sum(x.score for x in paths), *map(np.concatenate, fields))

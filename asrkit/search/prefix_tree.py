@@ -37,11 +37,11 @@ class _Arcs(NamedTuple):
     target: Array
     weight: Array
 
-    def where(self, chosen: Array) -> "_Arcs":
+    def where(self, chosen: Array) -> _Arcs:
         return _Arcs(*(field[chosen] for field in self))
 
     @classmethod
-    def joined(cls, parts: list["_Arcs"]) -> "_Arcs":
+    def joined(cls, parts: list[_Arcs]) -> _Arcs:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -105,7 +105,7 @@ class Decoder:
         return np.asarray(lm_weight * self._log_probabilities - penalties)
 
     @cached_property
-    def _adapter(self) -> "Decoder":
+    def _adapter(self) -> Decoder:
         """What decodes for adaptation."""
         return self._make_rough() if self._make_rough else self
 

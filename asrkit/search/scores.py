@@ -27,7 +27,7 @@ class ScoreTable:
         self._table = np.asarray(table, np.float32)
 
     @classmethod
-    def of(cls, scores: StateScores, states: int) -> "ScoreTable":
+    def of(cls, scores: StateScores, states: int) -> ScoreTable:
         """The scores of all of a model's tied states, computed once for several searches."""
         return cls(scores(np.arange(states), slice(None)))
 

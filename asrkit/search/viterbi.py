@@ -27,7 +27,7 @@ class Trace(NamedTuple):
     shares: Array  # in a word's last frame, its share among the words that could end there
 
     @classmethod
-    def empty(cls, frames: int) -> "Trace":
+    def empty(cls, frames: int) -> Trace:
         """Room for a path."""
         return cls(np.zeros(frames, np.int64), np.zeros(frames, bool), np.zeros(frames))
 

@@ -136,7 +136,7 @@ def _solver(
 
 
 def _singly(solve: Callable[..., Array]) -> Callable[..., list[Array]]:
-    return lambda *streams: list(map(solve, *streams))
+    return lambda *streams: list(map(solve, *streams, strict=True))
 
 
 def _note_unused(prior: Any, method: str) -> None:

@@ -27,7 +27,7 @@ class SystemStage(Transform):
 
     system: Path | str = system_setting()
 
-    def last_stage(self, own: "Decode | Fuse") -> Transform:
+    def last_stage(self, own: Decode | Fuse) -> Transform:
         """What takes the place of the system's `own` last stage."""
         raise NotImplementedError
 
@@ -67,7 +67,7 @@ class DecodeWithSystem(SystemStage, DecodingSettings, command="decode", method="
 
     nbest: int = setting(1, "The length of the N-best list.", between=(1, 1000))
 
-    def last_stage(self, own: "Decode | Fuse") -> Transform:
+    def last_stage(self, own: Decode | Fuse) -> Transform:
         from asrkit.systems.loading import with_settings
 
         return with_settings(own, {x: y for x, y in self.changed().items() if x != "system"})
@@ -76,7 +76,7 @@ class DecodeWithSystem(SystemStage, DecodingSettings, command="decode", method="
 class AlignWithSystem(SystemStage, AlignmentSettings, command="align", method="system"):
     """Align the transcripts of audio with a finished system's front end and model."""
 
-    def last_stage(self, own: "Decode | Fuse") -> Transform:
+    def last_stage(self, own: Decode | Fuse) -> Transform:
         settings = {x: y for x, y in self.changed().items() if x != "system"}
         return replace(
             Align(own.trained, exact=False, allow_mismatch=own.allow_mismatch), **settings

@@ -1,17 +1,14 @@
 """What the operations that train have in common."""
 
 from dataclasses import KW_ONLY
-from typing import TypeVar
 
 from asrkit.archive.trained import Trained
 from asrkit.pipeline.operation import Reduction
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import skip_bad_setting
 
-Content = TypeVar("Content")
 
-
-class Trainer(Reduction[Trained[Content]]):
+class Trainer[Content](Reduction[Trained[Content]]):
     """Its result is a trained file."""
 
     _: KW_ONLY

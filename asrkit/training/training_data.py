@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from asrkit.stages.common.adapting import Groups
 from asrkit.stages.common.transcripts import Transcripts
 from asrkit.training.timings import Timings
 from asrkit.utterance import Utterance, for_each
-
-Item = TypeVar("Item")
 
 
 class TrainingData:
@@ -86,7 +83,7 @@ class TrainingData:
         counts = Counter(chain.from_iterable(sources))
         return counts.total() / len(counts)
 
-    def _kept(self, rows: range, items: Iterable[Item]) -> list[Item]:
+    def _kept[Item](self, rows: range, items: Iterable[Item]) -> list[Item]:
         return [item for i, item in enumerate(items) if i not in self._dropped[rows]]
 
 

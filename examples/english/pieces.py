@@ -32,7 +32,7 @@ class Piece(NamedTuple):
     audio: Array
     states: Array
 
-    def cut(self, start: int, stop: int) -> "Piece":
+    def cut(self, start: int, stop: int) -> Piece:
         """Some of its frames."""
         return Piece(self.audio[start * HOP : stop * HOP], self.states[start:stop])
 

@@ -16,7 +16,7 @@ folder, listed = map(Path, sys.argv[1:])
 clips = sorted(x.resolve() for x in folder.iterdir() if x.suffix in (".mpg", ".mp4"))
 try:
     texts = [" ".join(slot[x] for slot, x in zip(SLOTS, clip.stem, strict=True)) for clip in clips]
-except (KeyError, ValueError):
+except KeyError, ValueError:
     sys.exit(f"{folder} has a clip whose name spells no sentence. Name them as GRID does: bbaf2n.")
 listed.mkdir(parents=True, exist_ok=True)
 for name, values in (("wav.scp", clips), ("text", texts)):

@@ -5,6 +5,7 @@ import inspect
 import runpy
 import sys
 import traceback
+from annotationlib import Format
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -117,7 +118,10 @@ def stage(
             f"{a_kind(type(function))} is not a function. Give one that takes arrays."
         )
     if reads is None:
-        parameters = inspect.signature(function).parameters.values()
+        # Its annotations may name what is imported only for a type checker.
+        parameters = inspect.signature(
+            function, annotation_format=Format.STRING
+        ).parameters.values()
         reads = [x.name for x in parameters if x.default is inspect.Parameter.empty]
     return Function(function, (reads,) if isinstance(reads, str) else tuple(reads), writes, columns)
 
