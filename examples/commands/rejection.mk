@@ -1,6 +1,6 @@
 # `make rejection`: commands recognised, and other sounds accepted, with default settings.
 PYTHON ?= $(firstword $(wildcard $(checkout)/.venv/bin/python) python3)
-REJECTING ?= english arabic ready
+REJECTING ?= english arabic built-in english-from english-mfcc
 
 .PHONY: rejection
 rejection:

@@ -1,10 +1,10 @@
 """How many commands a system gets right, and how much else it takes for one, in per cent.
 
-    PYTHONPATH=.. python rejection.py CORPORA WORK dev|test english arabic ready
+    PYTHONPATH=.. python rejection.py CORPORA WORK dev|test english arabic built-in
 
 `english` is trained on ten examples of ten words, and `arabic` on the first 30 of its 40 words.
 `arabic-1` to `arabic-4` leave out every fourth word instead. `english-mfcc` is trained with
---features mfcc, and `english-from` with --from english. `ready` is asrkit's own English system
+--features mfcc, and `english-from` with --from english. `built-in` is --system english,
 with the ten words as its grammar. A trained system is kept in WORK; delete it to train again.
 
 ECE is the calibration error: of what is accepted, and with --no-reject of the commands and of the
@@ -51,7 +51,7 @@ def an4_sentences(corpora, part, commands):
 
 
 def system_for(name, words, corpus, work):
-    if name == "ready":
+    if name == "built-in":
         return asrkit.System("english", grammar=words)
     if not (file := work / f"{name}.h5").exists():
         (work / name).mkdir(parents=True, exist_ok=True)
@@ -65,7 +65,7 @@ def system_for(name, words, corpus, work):
 
 def measure(corpora, work, part, name):
     language, _, variant = name.partition("-")
-    corpus = corpora / "commands" / ("english" if name == "ready" else language)
+    corpus = corpora / "commands" / ("english" if name == "built-in" else language)
     words = sorted(folder.name for folder in (corpus / "train").iterdir())
     if variant.isdigit():
         del words[int(variant) - 1 :: 4]

@@ -1,5 +1,6 @@
 # `make stream`: the English commands in one long recording, among chatter and changing noise.
-# `make clean-stream`: the commands with neither, beside the same clips one at a time.
+# `make built-in-stream`: the same recording, heard by `english`.
+# `make clean-stream`: the commands with no chatter or noise, beside the same clips one at a time.
 # `make quiet`: the lines that an hour of noise and of silence gives.
 PYTHON ?= $(firstword $(wildcard $(checkout)/.venv/bin/python) python3)
 STREAM_MINUTES ?= 15
@@ -19,6 +20,12 @@ all: $(if $(and $(filter english,$(LANGUAGES)),$(wildcard $(CHATTER)),$(wildcard
 stream: $(stream).listen.jsonl $(stream).transcribe.json
 	$(ASRKIT) score $^ --ref $(stream).txt --name listen --name transcribe -o $(stream).results.txt
 	@echo && echo stream && cat $(stream).results.txt
+
+.PHONY: built-in-stream
+built-in-stream: $(stream).wav
+	ls $(CORPORA)/commands/english/train > $(stream).words
+	$(ASRKIT) listen --system english --grammar $(stream).words < $< > $(stream).english.jsonl
+	$(ASRKIT) score $(stream).english.jsonl --ref $(stream).txt --name english
 
 .PHONY: clean-stream
 clean-stream: $(clean_stream).listen.jsonl $(clean_stream).transcribe.json
