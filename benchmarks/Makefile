@@ -26,6 +26,12 @@ bench: $(WORK)/train.h5 $(WORK)/data/test-conditions.h5 $(if $(with_kaldi),$(KAL
 	$(PYTHON) $(here)bench.py --asrkit '$(ASRKIT)' --work $(WORK) --lexicon $(LEXICON) \
 	  $(BENCH_OPTIONS) $(if $(with_kaldi),--kaldi $(KALDI)) --corpora $(CORPORA)
 
+# `make lips`: lip features on one core, from GRID's clips and from 1080p copies of some.
+.PHONY: lips
+lips:
+	$(call borrow,grid,train.h5)
+	$(PYTHON) $(here)lips.py --asrkit '$(ASRKIT)' --work $(WORK)/grid
+
 # `make errors`: beside Kaldi, whisper-small and PocketSphinx, on SIZE recordings a row. The systems and the
 # audio are the examples' own, and are made if need be. PEERS is the peers' virtual environment.
 SIZE ?= 200

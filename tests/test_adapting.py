@@ -35,9 +35,9 @@ def test_it_learns_a_new_channel_and_keeps_a_word_with_no_recordings(system, sta
     )
     test = edited_corpus(system.test, lambda _, audio, text: (muffled(audio), text))
     digits = " | ".join(line.split()[0] for line in system.lexicon.read_text().splitlines())
-    Path("all.gram").write_text(f"#JSGF V1.0; grammar all; public <all> = ({digits})+;")
+    Path("all.gram").write_text(f"#JSGF V1.0; grammar all; public <all> = ({digits} | nix)+;")
     said = run("train", few, "--from", start, "--grammar all.gram -o adapted.h5").stderr
-    assert "held out" in said
+    assert "held out" in said and said.count("guessed the pronunciation") == 1
     assert errors(test, "adapted.h5") < errors(test, start)
     run("decode --no-reject --system adapted.h5", system.test, "-o hyp.h5")
     sevens = [u for u in load("hyp.h5").values() if "seven" in u.text]

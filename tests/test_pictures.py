@@ -13,10 +13,12 @@ import pytest
 import soundfile
 from helpers import edited_corpus, hiss, invoke, load, pipe, refused, run
 from matplotlib.image import imread
+from videos import MOUTH, talking_face, write_clip
 
 import asrkit as ak
 from asrkit.evaluation.details import Details
 from asrkit.evaluation.edits import word_errors
+from asrkit.fusion.policy import Distrust
 from asrkit.results import plot
 
 
@@ -62,6 +64,25 @@ def test_the_mouth_the_curves_and_training(system, av, drawn):
     likelihoods = next(iter(drawn(system.model).values())).lines[0].get_ydata()
     assert likelihoods[-1] > likelihoods[0]
     assert "correlation" in drawn(system.prior)
+
+
+def test_the_tracked_face_and_why_the_lips_were_distrusted(av, drawn):
+    Path("clips").mkdir()
+    write_clip("clips/a.mkv", talking_face(sway=20)[0], hiss(32000))
+    run("import clips -o clips.h5")
+    pipe("featurize clips.h5", ("fuse -o fused.h5 --policy", av.policy, *av.models))
+    axes = drawn("fused.h5")
+    measures = load("fused.h5")["a"].measures
+    (grounds,) = axes[f"fusion: {Distrust(measures['distrust']).reason}"].texts
+    assert measures["distrust"] and f"lips: {measures['video_misfit']:.1f}" in grounds.get_text()
+    for title, frame in (("0.00 s", 0), ("0.64 s", 16), ("1.28 s", 32)):
+        crop, face = (patch.get_path() for patch in axes[title].patches)
+        column = MOUTH[1] + 20 * np.sin(frame / 5)
+        assert crop.contains_point((column, MOUTH[0]))
+        eyes = column, MOUTH[0] - 45
+        assert face.contains_point(eyes) and not crop.contains_point(eyes)
+    Path("clips/a.mkv").unlink()
+    assert "mouth crops" not in drawn("fused.h5")
 
 
 def test_what_cannot_be_drawn(system, learned):

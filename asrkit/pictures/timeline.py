@@ -10,6 +10,7 @@ from matplotlib.patches import Polygon
 from asrkit.arrays import Array
 from asrkit.frontend.masks import NATS_PER_DB
 from asrkit.frontend.spectrum import Spectrum
+from asrkit.fusion.policy import Distrust
 from asrkit.pictures.figures import PaperFigure, label_in_hertz
 
 _SPECTRA = {
@@ -20,7 +21,13 @@ _SPECTRA = {
 _IMAGES = ("logmel", "noise", "mask", "restored", "features")
 _TIERS = {"aligned_words": "words", "aligned_phones": "phones", "words": "recognised"}
 _RANGE = 70  # dB shown
-_MAX_COLUMNS, _MAX_LABELS, _CROPS = 4000, 200, 12
+_MAX_COLUMNS, _MAX_LABELS, _CROPS, _PICTURES = 4000, 200, 12, 4
+_GROUNDS = {
+    "video_weight": "weight of the lips: {:.2f}",
+    "audio_reliability": "reliability of the sound: {:.2f}, where 0 is the worst development audio "
+    "and 1 the best",
+    "video_misfit": "misfit of the lips: {:.1f} standard deviations worse than usual",
+}
 
 
 class Mouth(NamedTuple):
@@ -30,6 +37,9 @@ class Mouth(NamedTuple):
     times: Array
     crops: Array
     corners: Array  # (frames, 4, 2): each crop's outline, as columns and rows
+    face_corners: Array
+    confidence: Array  # (frames,), of the tracking
+    seen: Array  # (frames,): whether that is enough for the frame to be used
 
 
 def timeline(
@@ -38,15 +48,17 @@ def timeline(
     seconds: float,
     spectra: dict[str, Spectrum],
     mouth: Mouth | None,
+    measures: dict[str, float],
 ) -> Figure:
     """Spectra, mask, features, labels and the mouth, as far as there are any.
 
-    `spectra` describes the streams that have mel bands.
+    `spectra` describes the streams that have mel bands. The `measures` may be those of `fuse`.
     """
     heights = {name: 1.35 for name in _IMAGES if name in streams}
-    heights |= {"confidence": 0.7} if "confidence" in streams else {}
+    heights |= {"confidence": 0.7} if "confidence" in streams or mouth else {}
     heights |= {name: 0.45 for name in _TIERS if name in streams}
     heights |= {"crops": 0.85} if mouth else {}
+    heights = {"trust": 0.7} | heights if "distrust" in measures else heights
     size = sum(heights.values()) + 0.9
     figure = PaperFigure((9, size + 2 if mouth else size), layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", fontweight="bold", wrap=False)
@@ -65,19 +77,42 @@ def timeline(
                 label_in_hertz(ax.yaxis, spectra[name])
         elif name in _TIERS:
             _tier(ax, _TIERS[name], streams[name])
+        elif name == "trust":
+            _trust(ax, measures)
         elif name == "confidence":
-            ax.plot(np.linspace(0, seconds, len(streams[name])), streams[name])
+            if name in streams:
+                ax.plot(np.linspace(0, seconds, len(streams[name])), streams[name])
+            elif mouth:
+                ax.plot(mouth.times, mouth.confidence)
             ax.set(title="tracking confidence", ylim=(-0.05, 1.05))
         elif mouth:
             _crops(ax, mouth)
     axes[-1, 0].set(xlabel="seconds", xlim=(0, seconds or 1))
     if mouth:
-        chosen = np.linspace(0, len(mouth.times) - 1, 4).astype(int)
-        for ax, i in zip(upper[0].subplots(1, len(chosen)), chosen, strict=True):
-            ax.imshow(mouth.frames[i], cmap="gray", vmin=0, vmax=255)
-            ax.add_patch(Polygon(mouth.corners[i], fill=False, color="lime"))
-            ax.set(title=f"{mouth.times[i]:.2f} s", xticks=[], yticks=[])
+        _faces(upper[0].subplots(1, _PICTURES), mouth)
     return figure
+
+
+def _trust(ax: Axes, measures: dict[str, float]) -> None:
+    """What `fuse` made of the two streams, and the grounds for it."""
+    grounds = [text.format(measures[x]) for x, text in _GROUNDS.items() if x in measures]
+    reason = Distrust(int(measures["distrust"])).reason
+    ax.set_title(f"fusion: {reason}", color="firebrick" if measures["distrust"] else "black")
+    ax.text(0, 1, "\n".join(grounds), va="top", size=8.5, transform=ax.transAxes)
+    ax.set_axis_off()
+
+
+def _faces(axes: Array, mouth: Mouth) -> None:
+    chosen = np.linspace(0, len(mouth.times) - 1, len(axes)).astype(int)
+    for ax, i in zip(axes, chosen, strict=True):
+        ax.imshow(mouth.frames[i], cmap="gray", vmin=0, vmax=255)
+        ax.autoscale(False)
+        is_seen = mouth.seen[i]
+        for corners, style in ((mouth.corners, "-"), (mouth.face_corners, "--")):
+            colour = "lime" if is_seen else "red"
+            ax.add_patch(Polygon(corners[i], fill=False, color=colour, linestyle=style))
+        title = f"{mouth.times[i]:.2f} s" + ("" if is_seen else ", mouth not seen")
+        ax.set(title=title, xticks=[], yticks=[])
 
 
 def _image(ax: Axes, name: str, values: Array, seconds: float, loudest: float) -> None:

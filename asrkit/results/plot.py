@@ -2,8 +2,9 @@
 
 The suffix of -o chooses PNG, SVG or PDF. What is drawn depends on IN:
 
-  utterances  one's spectra, mask, features, words, phones and mouth; several
-              archives of the same utterances go on one time axis
+  utterances  one's spectra, mask, features, words, phones and tracked face,
+              and why `fuse` distrusted a stream; several archives of the same
+              utterances go on one time axis
   hypotheses  in noise or rooms, without --utt: accuracy with 95 % intervals,
               and the video's weight, by condition; with --rejection, misses
               against false accepts
@@ -18,7 +19,8 @@ Examples:
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -27,6 +29,7 @@ from matplotlib.figure import Figure
 
 from asrkit.archive.container import Container, check_kind, member, reading
 from asrkit.archive.reader import Archive
+from asrkit.archive.schema import Stream
 from asrkit.archive.trained import read_trained
 from asrkit.errors import AsrkitError
 from asrkit.frontend.spectrum import Spectrum, log_mel
@@ -177,9 +180,13 @@ def _utterance(archives: list[Archive], key: str | None) -> Figure:
     """The first archive chooses the utterance, and the others add what it lacks."""
     utterance = _find(archives[0], key)
     others = [_find(archive, utterance.id) for archive in archives[1:]]
-    streams, mouth = dict(utterance.streams), _mouth(archives[0], utterance)
-    for archive, other in zip(archives[1:], others, strict=True):
-        streams, mouth = other.streams | streams, mouth or _mouth(archive, other)
+    streams, measures = dict(utterance.streams), dict(utterance.measures)
+    for other in others:
+        streams, measures = other.streams | streams, other.measures | measures
+    # An archive with the sound goes first, since that tells who talks.
+    found = zip(archives, [utterance, *others], strict=True)
+    mouths = (_mouth(*x) for x in sorted(found, key=lambda x: "audio" not in x[1].streams))
+    mouth = next(filter(None, mouths), None)
     oracle = any(x.front_end.uses_oracle for a in archives for x in a.schema.streams.values())
     condition = f"{utterance.condition}, oracle" if oracle else utterance.condition
     title = f"{utterance.source} ({condition})  {utterance.text}"
@@ -188,7 +195,7 @@ def _utterance(archives: list[Archive], key: str | None) -> Figure:
         raise AsrkitError(f"utterance {utterance.id} {cause} Name another with --utt.")
     title = title if len(title) <= _TITLE_LENGTH else f"{title[:_TITLE_LENGTH]}…"
     spectra = {name: y for x in reversed(archives) for name, y in _spectra(x).items()}
-    return timeline(title, streams, utterance.seconds, spectra, mouth)
+    return timeline(title, streams, utterance.seconds, spectra, mouth, measures)
 
 
 def _spectra(archive: Archive) -> dict[str, Spectrum]:
@@ -209,14 +216,23 @@ def _find(archive: Archive, key: str | None) -> Utterance:
 
 
 def _mouth(archive: Archive, utterance: Utterance) -> Mouth | None:
-    """For an archive of recordings or of lip features: the first seconds, tracked anew."""
+    """For an archive of recordings, lip features or fused words."""
     streams = archive.schema.streams
-    watched = "confidence" in streams or streams.keys() <= {"audio", "video"}
-    if not (watched and (utterance.video or "video" in utterance.streams)):
+    if not (utterance.video or "video" in utterance.streams):
         return None
+    if "confidence" in streams or streams.keys() <= {"audio", "video"}:
+        return _tracked(streams, utterance)
+    with suppress(AsrkitError):  # a video that cannot be read may be just why it was distrusted
+        return _tracked(streams, utterance) if "distrust" in utterance.measures else None
+    return None
+
+
+def _tracked(streams: Mapping[str, Stream], utterance: Utterance) -> Mouth | None:
+    """The first seconds of the video, tracked anew."""
     from asrkit.stages.common.watching import pictures_of  # imports scikit-image and PyAV
     from asrkit.visual.lips import find_mouths
     from asrkit.visual.talker import loudness
+    from asrkit.visual.tracking import TRUSTED
 
     shown = pictures_of(utterance, streams["video"].rate if "video" in streams else None)
     if not (first := list(takewhile(lambda picture: picture[0] < _VIDEO_SECONDS, shown))):
@@ -227,4 +243,9 @@ def _mouth(archive: Archive, utterance: Utterance) -> Mouth | None:
     audio = utterance.streams.get("audio")
     level = None if audio is None else loudness(audio, streams["audio"].rate)
     (track,) = find_mouths(frames, times, "auto", [level])
-    return Mouth(frames, times, track.crops, track.corners) if track else None
+    if not track:
+        return None
+    outlines = track.corners, track.face_corners
+    return Mouth(
+        frames, times, track.crops, *outlines, track.confidence, track.confidence >= TRUSTED
+    )

@@ -16,8 +16,8 @@ from asrkit.pipeline.run import Run
 from asrkit.pipeline.stage import Pipeline
 from asrkit.stages.common.new_words import able_to_say
 from asrkit.stages.common.transcripts import Transcripts
-from asrkit.stages.decode import Decode
 from asrkit.stages.featurize import EncoderFeatures
+from asrkit.stages.fuse import Fuse
 from asrkit.systems.loading import load_system, packed, split
 from asrkit.training.frames import Joined
 from asrkit.training.recipes import Material, encoded_copies
@@ -28,6 +28,7 @@ class Start(NamedTuple):
 
     features: EncoderFeatures
     model: Trained[Model]
+    lips: Trained[Model] | None
 
 
 def starting_point(run: Run, system: Path | str) -> Start:
@@ -36,8 +37,10 @@ def starting_point(run: Run, system: Path | str) -> Start:
     run.protect_sources(provenance)
     front, last = split(packed(pipeline))
     match front.stages:
-        case [EncoderFeatures() as features] if isinstance(last, Decode):
-            return Start(features, replace(last.trained, name=str(system)))
+        case [EncoderFeatures() as features]:
+            model = replace(last.trained, name=str(system))
+            lips = replace(last.trained_video, name=str(system)) if isinstance(last, Fuse) else None
+            return Start(replace(features, model=model), model, lips)
     raise AsrkitError(
         f"{system} does not work on an encoder's frames alone, so it cannot be adapted. Give "
         "--from english, or a system that `train` made without --features mfcc."

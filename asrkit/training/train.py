@@ -3,7 +3,8 @@
 SOURCE is whatever `import` reads, or an archive. The system hears the grammar or n-grams given; or
 else the transcripts themselves if they are a list of commands, and a trigram of them if they are
 not. It is trained on copies in noise, rooms and channels, and tried on speakers that are held out
-before it is trained on them too.
+before it is trained on them too. If the recordings are videos, and the lips help on the held-out
+ones, the system reads lips as well.
 
 Example:
   asrkit train train.h5 --features mfcc -o system.h5
@@ -28,7 +29,7 @@ from asrkit.pipeline.run import Data, Input, Run
 from asrkit.pipeline.settings import REQUIRED, seed_setting, setting, skip_bad_setting
 from asrkit.stages.common.clean_speech import training_noise_setting
 from asrkit.stages.common.new_words import lexicon_of
-from asrkit.stages.common.searching import LanguageSettings
+from asrkit.stages.common.searching import LanguageSettings, word_graph_part
 from asrkit.stages.decode import Decode
 from asrkit.stages.featurize import EncoderFeatures
 from asrkit.stages.import_ import CorpusSettings, Import, is_archive
@@ -37,13 +38,14 @@ from asrkit.systems.ready import READY
 from asrkit.systems.system import System
 from asrkit.text import word_key, words_of
 from asrkit.training.adapting import AdaptingRecipe, starting_point
-from asrkit.training.calibrating import calibrated
+from asrkit.training.calibrating import calibrated, last_of
 from asrkit.training.examples import other_speech_files
 from asrkit.training.fitting import fitted
 from asrkit.training.held_out import HeldOut, choose_held_out, development, try_on_held_out
 from asrkit.training.recipes import EncoderRecipe, Material, MfccRecipe, Recipe
 from asrkit.training.train_hmm import TrainHmm
 from asrkit.training.train_lm import TrainLm
+from asrkit.training.with_lips import Audio, with_adapted_lips, with_new_lips
 
 _REPEATED_SHARE = 0.9  # of the transcripts, if they are a list of commands
 _LEAST_EXAMPLES = 2  # of a command
@@ -65,7 +67,8 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
     dev: Data | None = setting(
         None,
         "Other speakers' recordings, laid out like SOURCE, to try the system and set its rejection "
-        "threshold on. Those with an empty transcript, or one outside the grammar, are no command.",
+        "threshold on. Those with an empty transcript, or one outside the grammar, are examples "
+        "of what to reject.",
         shown="a part of SOURCE that is held out",
         metavar="SOURCE",
     )
@@ -83,11 +86,13 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
     )
     start_from: Path | str | None = setting(
         None,
-        "Adapt this system, so that words with no recordings still work.",
+        "Adapt this system, so that words with no recordings still work. A system that reads lips "
+        "is adapted to one new talker's face too.",
         choices=READY,
         option="--from",
         metavar="FILE|english",
     )
+    lips: bool = setting(True, "Use the lips in video files, if they help on held-out clips.")
     seed: int = seed_setting()
     skip_bad: bool = skip_bad_setting()
 
@@ -106,12 +111,13 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
         return str(self.source) == _PIPE
 
     def result(self, run: Run, *inputs: Input) -> System:
-        other_speech = other_speech_files(self.other_speech)
+        other_speech, language = other_speech_files(self.other_speech), self._language()
         start = starting_point(run, self.start_from) if self.start_from else None
         speech = self._speech(run, self.source)
         dev = None if self.dev is None else self._speech(run, self.dev)
         lexicon = lexicon_of(self.lexicon, self.encoding)
-        trainer = TrainHmm(lexicon, graphemes=self._needs_letters(speech), skip_bad=self.skip_bad)
+        letters = lexicon is None and _needs_letters(language, speech)
+        trainer = TrainHmm(lexicon, graphemes=letters, skip_bad=self.skip_bad)
         if lexicon is not None and not start:  # so that its guesses are made, and listed, once
             trainer = replace(trainer, lexicon=trainer.spelling(speech))
         speech = fitted(
@@ -125,6 +131,10 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
         material = Material(speech, held_out.sources, self.noise, self.room, self.seed)
         recipe: Recipe
         if start:
+            # The grammar's words are guessed once, for both the trial and the final system.
+            start = start._replace(
+                model=replace(language, lexicon=lexicon).language(start.model)[0]
+            )
             recipe = AdaptingRecipe(run, material, start, lexicon, skip_bad=self.skip_bad)
         elif self.features == "mfcc":
             recipe = MfccRecipe(run, material, trainer)
@@ -133,8 +143,8 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
 
         def system(model: Trained[Model], text: Input) -> System:
             has_language = self.grammar or self.lm or commands
-            lm = self.lm if has_language else TrainLm().result(run, text)
-            decode = Decode(model, grammar=self.grammar or commands, lm=lm, encoding=self.encoding)
+            lm = language.lm if has_language else TrainLm().result(run, text)
+            decode = Decode(model, grammar=language.grammar or commands, lm=lm)
             return System(recipe.front | decode)
 
         verdict = "there is too little speech to hold any out, so the system is untried"
@@ -149,16 +159,27 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
         if dev is not None:
             held_out = development(dev, speech)
             verdict = try_on_held_out(run, final, dev, held_out, self.noise)
+        tried_on, trial = speech if dev is None else dev, trial or final
         final = calibrated(
             run,
             final,
-            trial or final,
-            speech if dev is None else dev,
+            trial,
+            tried_on,
             held_out,
             noises=self.noise,
             other_speech=other_speech,
             seed=self.seed,
         )
+        audio, choice = Audio(final, trial, self.noise), None
+        if self.lips and start and start.lips:
+            unadapted = Audio(final, system(start.model, speech), self.noise)
+            choice = with_adapted_lips(run, unadapted, speech, start.lips)
+        elif self.lips and any(utterance.video for utterance in speech.utterances()):
+            if start:  # the user's own lexicon may hold only corrections
+                trainer = TrainHmm(last_of(final).trained.content.lexicon)
+            choice = with_new_lips(run, audio, speech, trainer, tried_on, held_out)
+        if choice:
+            final, verdict = choice.system, f"{verdict}\n{choice.reason}"
         parts = final.provenance
         if dev is not None:
             parts = run.learned(parts, dev)
@@ -168,7 +189,8 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
         final.held_out = verdict
         heard = counted(len(commands), "command") if commands else "a trigram of the transcripts"
         inform(f"the system hears {self.grammar or self.lm or heard}")
-        inform(verdict)
+        for line in verdict.splitlines():
+            inform(line)
         return final
 
     def write(self, run: Run, *inputs: Input) -> None:
@@ -195,21 +217,23 @@ class Train(Reduction[System], CorpusSettings, LanguageSettings, command="train"
             )
         return speech
 
-    def _needs_letters(self, speech: Archive) -> bool:
-        """Whole-word models can't say a word of the grammar or n-grams that was never recorded."""
-        if self.lm:
-            words = Ngrams.load(self.lm, self.encoding).content.words
-        elif isinstance(self.grammar, Path):
-            words = read_grammar(self.grammar, self.encoding).words
-        elif isinstance(self.grammar, list):
-            words = words_of(" ".join(self.grammar))
-        else:
-            return False
-        # Asked only now, so that a fault in those files is found before any training.
-        if self.lexicon is not None or speech.schema.phone_labels:
-            return False
-        recorded = {word_key(word) for u in speech.utterances() for word in words_of(u.text)}
-        return not recorded.issuperset(map(word_key, words))
+    def _language(self) -> LanguageSettings:
+        """Its files are read once, since they may be pipes; and first, to find any fault early."""
+        grammar, lm = self.grammar, Ngrams.load(self.lm, self.encoding) if self.lm else None
+        if isinstance(grammar, Path):
+            grammar = word_graph_part(read_grammar(grammar, self.encoding), str(grammar))
+        return LanguageSettings(grammar=grammar, lm=lm)
+
+
+def _needs_letters(language: LanguageSettings, speech: Archive) -> bool:
+    """Whole-word models can't say a word of the grammar or n-grams that was never recorded."""
+    given = language.lm or language.grammar
+    if isinstance(given, Ngrams | Trained):
+        words = given.content.words
+    else:
+        words = words_of(" ".join(given)) if isinstance(given, list) else []
+    recorded = {word_key(word) for u in speech.utterances() for word in words_of(u.text)}
+    return not (speech.schema.phone_labels or recorded.issuperset(map(word_key, words)))
 
 
 def train(
@@ -223,7 +247,7 @@ def train(
     """Train a finished system on a corpus or an archive, with the settings of `asrkit train`.
 
     `start` is --from. The system's `held_out` says how it did on speakers that were held out, and
-    its `save` writes it.
+    whether it reads lips. Its `save` writes it.
     """
     settings.setdefault("start_from", start)
     operation = Train(source, **settings)

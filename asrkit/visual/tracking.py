@@ -49,9 +49,19 @@ class Track(NamedTuple):
     @property
     def corners(self) -> Array:
         """Each crop's outline in the picture: (frames, 4, 2) columns and rows."""
-        corners = points(CROP)[[0, 0, -1, -1], [0, -1, -1, 0]]
-        outline = self.centres[:, None] + self.steps[:, None] * corners
-        return np.stack([outline.real, outline.imag], axis=2)
+        return _outline(self.centres, self.steps, CROP)
+
+    @property
+    def face_corners(self) -> Array:
+        """Likewise of the face, which sets the crop's place, size and tilt."""
+        width = round(CROP[1] / CROP_WIDTH)  # pixels of a crop
+        above = _CROP_BELOW_MOUTH + _MOUTH_BELOW_CENTRE * width
+        return _outline(self.centres - 1j * above * self.steps, self.steps, (width, width))
+
+
+def _outline(centres: Array, steps: Array, shape: tuple[int, int]) -> Array:
+    corners = centres[:, None] + steps[:, None] * points(shape)[[0, 0, -1, -1], [0, -1, -1, 0]]
+    return np.stack([corners.real, corners.imag], axis=2)
 
 
 def track_mouths(

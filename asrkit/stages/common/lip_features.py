@@ -34,7 +34,7 @@ class LipFeatures(Transform, command="featurize", method="lips"):
     lip_features: str = setting(
         "symmetric",
         "150 values for LDA, of the lips and jaw whatever the mirror or light, or of the mouth's "
-        "plain 2-D DCT; or the second paper's 32, from two profiles.",
+        "plain 2-D DCT; or the fusion paper's 32, from two profiles.",
         choices=("symmetric", "dct", "profiles"),
     )
     picture: str = setting(
