@@ -72,8 +72,7 @@ ONE_WORKER = Workers()
 
 def usable_cores() -> int:
     """The cores that this process may run on. Under `make -j`: its share, or all that are free."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     if parallel := re.search(r"(?:^|\s)-j(\d*)(?:\s|$)", os.environ.get("MAKEFLAGS", "")):
         free = (os.cpu_count() or 1) - _other_running_threads()
         return max(1, cores // int(parallel[1] or cores), min(free, cores))

@@ -10,6 +10,7 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+os.environ.pop("ASRKIT_QUIET", None)  # tests read what the commands say
 
 
 @pytest.fixture(autouse=True)

@@ -257,4 +257,4 @@ def test_a_function_may_be_annotated_with_names_that_only_a_type_checker_knows()
     def halve(audio: Samples) -> Samples:  # noqa: F821
         return audio / 2
 
-    assert ak.stage(halve, writes="audio").reads == ("audio",)
+    assert ak.stage(halve, writes="audio").takes == ("audio",)

@@ -101,11 +101,12 @@ def test_a_forked_map_spares_the_programs_other_children(forking):
 @pytest.mark.parametrize(
     "lack",
     [
-        "del os.memfd_create",
+        "vars(os).pop('memfd_create', None)",
         "del os.fork",
         # As on Windows. What has asked for the platform already would look for Windows's own parts.
         "import click, h5py, numpy.random, scipy.signal, soundfile, tempfile, threadpoolctl; "
         "del os.fork, os.preadv, os.sched_getaffinity, signal.SIGHUP, signal.pthread_sigmask; "
+        "os.process_cpu_count = os.cpu_count; "
         "sys.modules['fcntl'] = None; sys.platform = 'other'",
     ],
     ids=["memfd", "fork", "linux"],
@@ -180,6 +181,6 @@ def test_under_make_a_stage_takes_its_share_or_the_free_cores(monkeypatch, flags
     Path("loadavg").write_text(f"0.50 0.40 0.30 {running}/200 4321\n")
     monkeypatch.setattr("asrkit.parallel._LOAD", Path("loadavg"))
     monkeypatch.setattr("os.cpu_count", lambda: 8)
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr("os.process_cpu_count", lambda: 8)
     monkeypatch.setenv("MAKEFLAGS", flags)
     assert usable_cores() == share

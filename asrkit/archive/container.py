@@ -173,9 +173,16 @@ def create_container(
 @contextmanager
 def container_into(file: IO[bytes], kind: str, provenance: Provenance) -> Iterator[h5py.File]:
     """Write into an open file."""
-    with _hdf5(file, "w") as root:
-        write_header(root, kind, provenance)
-        yield root
+    try:
+        with _hdf5(file, "w") as root:
+            write_header(root, kind, provenance)
+            yield root
+    except SystemError as error:
+        # HDF5 goes on closing a file after a write has failed, which buries the reason.
+        cause = error.__cause__
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        raise cause if isinstance(cause, OSError) else error from None
 
 
 def write_header(root: h5py.Group, kind: str, provenance: Provenance) -> None:
