@@ -19,7 +19,8 @@ def briefly():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("asrkit.training.recipes.copies_for", lambda _: 1)
         patch.setattr("asrkit.training.train.calibrated", lambda _, final, *__, **___: final)
-        patch.setattr("asrkit.estimation.hybrid.MAX_STEPS", 8)
+        patch.setattr("asrkit.training.lip_recipes._LIP_MODEL", {"lda": 20, "gaussians": 1})
+        patch.setattr("asrkit.fusion.automaton.STEPS", 500)
         patch.setattr("asrkit.training.lip_recipes._FOLDS", 3)
         patch.setattr("asrkit.training.lip_recipes._COPIES", 1)
         patch.setattr("asrkit.training.lip_recipes._SPOILINGS", 1)

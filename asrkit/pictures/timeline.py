@@ -26,7 +26,7 @@ _GROUNDS = {
     "video_weight": "weight of the lips: {:.2f}",
     "audio_reliability": "reliability of the sound: {:.2f}, where 0 is the worst development audio "
     "and 1 the best",
-    "video_misfit": "misfit of the lips: {:.1f} standard deviations worse than usual",
+    "video_misfit": "misfit of the lips: {:.1f} standard deviations, where 0 is usual",
 }
 
 

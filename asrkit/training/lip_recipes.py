@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,7 @@ from asrkit.visual import FRAME_RATE
 _COPIES = 3  # of each clip's crops, with the original
 _SPOILINGS = 2  # of each held-out clip, for the policy to learn from
 _FOLDS = 10
+_LIP_MODEL: dict[str, Any] = {"lda": 40, "deltas": 1, "gaussians": 8, "network": True}
 
 
 class LipTrial(NamedTuple):
@@ -57,9 +58,7 @@ class NewLips:
         aligner = replace(trainer, gaussians=4, skip_bad=True)
         aligner.start(run)
         aligned = _through(run, Align(aligner.result(run, mfcc), exact=True, skip_bad=True), mfcc)
-        self._trainer = replace(
-            aligner, alignment=aligned, lda=40, deltas=1, gaussians=8, network=True
-        )
+        self._trainer = replace(aligner, alignment=aligned, **_LIP_MODEL)
 
     def model(self, without: Collection[str] = ()) -> Trained[Model]:
         """Train on the clips of all sources but those."""

@@ -68,8 +68,9 @@ class TrainFusion(Trainer[FittedPolicy], StreamSettings, command="train-fusion")
     caution: float = setting(
         0.05,
         "Lean towards the lips by this many errors an utterance, since they are safer in a noise "
-        "that IN lacks. An audio model that was trained on varied noise needs little.",
-        between=(0, 10),
+        "that IN lacks. An audio model that was trained on varied noise needs little. "
+        "A negative value leans towards the sound.",
+        between=(-10, 10),
     )
     synchronous: bool = setting(
         False,

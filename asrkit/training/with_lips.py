@@ -22,6 +22,7 @@ from asrkit.stages.fuse import Fuse
 from asrkit.stages.subset import selection
 from asrkit.systems.loading import split
 from asrkit.systems.system import System
+from asrkit.text import words_of
 from asrkit.training.held_out import HeldOut
 from asrkit.training.lip_recipes import LipTrial, NewLips, adapted_lips, counted_errors
 from asrkit.training.train_fusion import TrainFusion
@@ -32,6 +33,10 @@ _SNRS = 10, 0, -5, -10, -15  # dB, besides clean
 _LEAST_CLIPS = 4  # two to learn a policy from, and two to try it on
 _MOST_SECONDS = 300.0  # of the clips that the lips are tried on
 _CLIPS_PER_LEVEL, _MOST_LEVELS = 3, 10  # of the policy
+# A policy from few clips may by chance give the lips too much say over clean sound. So it leans
+# towards the sound: by this many errors a word, and by less in proportion beyond this many clips.
+_LEANING, _FEW_CLIPS = 0.05, 12
+_MOST_LEANING = 10  # errors a clip, which is all that `train-fusion` takes
 _STANDARD_ERRORS = 1.65  # by which the errors must fall: a one-sided test at 5 %
 _CLEAN_LOSS = 0.01  # of the words; the most that the lips may cost with clean sound
 
@@ -112,9 +117,13 @@ def _choice(
         "skip_bad": True,
     }
 
-    def policy(on: Input, share: float) -> Trained[FittedPolicy]:
-        levels = int(np.clip(share * len(clips) // _CLIPS_PER_LEVEL, 2, _MOST_LEVELS))
-        trainer = TrainFusion(**models, spoiled_video=lips.spoiled, levels=levels, caution=0)
+    words = float(np.mean([len(words_of(utterance.text)) for utterance in clips.utterances()]))
+
+    def policy(on: Input, count: int) -> Trained[FittedPolicy]:
+        """From the features of `count` clips."""
+        levels = int(np.clip(count // _CLIPS_PER_LEVEL, 2, _MOST_LEVELS))
+        caution = -min(_LEANING * words * min(1, _FEW_CLIPS / count), _MOST_LEANING)
+        trainer = TrainFusion(**models, spoiled_video=lips.spoiled, levels=levels, caution=caution)
         trainer.start(run)
         return trainer.result(run, on)
 
@@ -126,7 +135,7 @@ def _choice(
     ]
     fused: dict[str, tuple[int, int]] = {}
     for one, other in (halves, halves[::-1]):
-        fuse = Fuse(**models, policy=policy(one, 0.5), reject=False)
+        fuse = Fuse(**models, policy=policy(one, len(clips) // 2), reject=False)
         fused |= counted_errors(run, fuse, other)
     alone = counted_errors(run, replace(decode, reject=False, skip_bad=True), features)
     helps, figures = _compared(features, alone, fused)
@@ -135,7 +144,7 @@ def _choice(
             audio.final,
             f"the system uses the sound alone, since the lips do not clearly help: {figures}",
         )
-    learned, video_model = policy(features, 1), final()
+    learned, video_model = policy(features, len(clips)), final()
     front, decode = split(audio.final.pipeline)
     both = fingerprint_of([decode.trained.content, video_model.content])
     learned = replace(learned, content=learned.content._replace(models=both))

@@ -67,6 +67,8 @@ $(WORK)/stress.txt: $(stressed) $(here)stress.py
 stress: $(WORK)/stress.txt
 	@cat $<
 
+include $(here)new_talker.mk
+
 # `make best`: an encoder's audio, alone and fused, beside the paper's method.
 $(WORK)/best.json $(WORK)/best.txt: \
     $(foreach system,adaptive best-audio best,$(WORK)/$(system)/test-conditions.hyp.h5)
