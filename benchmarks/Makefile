@@ -53,7 +53,7 @@ errors: $(PEERS)/whisper-small/model.bin $(if $(with_kaldi),$(KALDI)/bin/gmm-est
 # PyTorch only converts the weights.
 $(PEERS)/whisper-small/model.bin:
 	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/pip install --quiet faster-whisper==1.2.1 pocketsphinx==5.1.1 transformers torch==2.13.0
+	$(PEERS)/bin/pip install --quiet faster-whisper==1.2.1 pocketsphinx==5.1.1 transformers torch
 	$(PEERS)/bin/ct2-transformers-converter --model openai/whisper-small --quantization int8 --force \
 	  --copy_files tokenizer.json preprocessor_config.json --output_dir $(@D)
 

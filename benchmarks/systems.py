@@ -12,7 +12,7 @@ from asrkit.evaluation.tables import render
 
 _RATE = 16_000
 _LONG_SECONDS = 600
-_SAMPLES = "import soundfile; audio, rate = soundfile.read('{}', dtype='int16')"
+_SAMPLES = "import soundfile; audio, rate = soundfile.read('{}.wav', dtype='int16')"
 _LISTENING = (
     "listener = asrkit.Listener({}, rate); "
     "[listener.accept(audio[i : i + 1600]) for i in range(0, len(audio), 1600)]"
