@@ -62,9 +62,12 @@ def test_fsdd(make):
 
 
 def test_ten_examples_of_each_command_serve_other_speakers(make):
-    work = make("commands", "LANGUAGES=english SET=dev SNRS=clean")
+    work = make("commands", "LANGUAGES=english SET=dev SNRS=clean STREAM_MINUTES=2")
     best = json.loads((work / "english/results.json").read_text())
     assert best["conditions"][0]["words"] == 613 and clean(best) <= 15
+    said = (work / "stream/dev-2.txt").read_text().splitlines()
+    heard = (work / "stream/dev-2.listen.jsonl").read_text().splitlines()
+    assert len(said) / 2 < len(heard) <= len(said) + 2
 
 
 def test_the_awkward_videos_and_other_faces(corpora):

@@ -68,6 +68,10 @@ $(places): $(WORK)/%.json: $(foreach name,$(placed),$(WORK)/$(name)/test-%.hyp.h
 $(WORK)/best.txt: $(WORK)/best.json $(places) $(here)steps.py
 	$(python) $(here)steps.py $(filter %.json,$^) > $@
 
+# The picture in docs/results.md.
+$(WORK)/accuracy.png: $(foreach name,baseline paper offline best,$(WORK)/$(name)/test-noises.hyp.h5)
+	$(ASRKIT) plot $^ $(addprefix --name ,$(notdir $(^D))) --accuracy -o $@
+
 # `make ablation`: what adds anything to the encoder's system, on held-out training speakers.
 # PYTHON must have asrkit installed.
 $(WORK)/ablation.txt: $(WORK)/train.h5 $(here)ablation.py

@@ -1,4 +1,4 @@
-"""Print what each step on the way to the best system adds, beside Kaldi's figures."""
+"""Print what each step on the way to the best system adds."""
 
 import json
 import sys
@@ -12,7 +12,7 @@ STEPS = {
     "trigram": "baseline + trigram of the training text",
     "adapted": "trigram + speaker adaptation",
     "vts": "adapted + VTS (no noise recordings)",
-    "invented": "adapted + learned mask (no noise recordings)",
+    "invented": "adapted + mask learned on synthetic noise only",
     "learned": "adapted + learned mask",
     "offline": "learned + noisy training, triphones, network",
     "offline-word-loop": "offline without the trigram",
@@ -20,12 +20,6 @@ STEPS = {
     "best": "`asrkit train`, on a pretrained encoder",
 }
 PLACES = ["in rooms", "in rooms, with noise at 10 dB", "by GSM telephone"]
-# Kaldi 5.5's stock AN4 recipe, which has a flat language model, in the 30 conditions.
-KALDI = [
-    ["Kaldi", "monophones", 12.0, "", 52.3, ""],
-    ["Kaldi", "speaker-adapted triphones", 5.95, "", 40.1, ""],
-    ["Kaldi", "the same, trained on noisy speech too", 8.2, "", 26.6, ""],
-]
 
 
 def cells(result: dict) -> list:
@@ -44,7 +38,7 @@ rows = [
 ]
 count = len(results[0]["conditions"]) - 1
 header = ["system", "is", "clean", "95 % interval", f"mean of {count}", "95 % interval"]
-print_table("Word error rate, %", header, rows + KALDI * (count == 30))
+print_table("Word error rate, %", header, rows)
 
 rows = [
     [x["system"], place, *cells(x["noisy"] or x["conditions"][0])]
