@@ -208,6 +208,9 @@ def test_a_synchronous_policy_takes_the_lips_times_only_in_noise(av):
         cues = Cues(*(u.measures[f"fusion_{name}"] for name in Cues._fields))
         if u.streams["nbest"].tolist() != free[u.id].streams["nbest"].tolist():
             changed.append(cues.needs_video_times)
+        if free[u.id].measures["video_weight"] and cues.needs_video_times:
+            times = [x.streams["words"][["label", "start"]].tolist() for x in (u, free[u.id])]
+            assert times[0] == times[1] or [x for x, _ in times[0]] != [x for x, _ in times[1]]
     assert changed and all(changed)
     assert score("subset hyp.h5")["accuracy"] >= score("subset free.h5")["accuracy"] - 1
 

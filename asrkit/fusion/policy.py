@@ -125,7 +125,7 @@ class Policy:
             distrust = Distrust.STRANGE_LIPS
         elif weight < by_state[0]:
             distrust = Distrust.DOUBTFUL_LIPS
-        elif weight > 0.5:
+        elif weight > 0.5 or (weight and cues.needs_video_times):
             distrust = Distrust.NOISY_SOUND if cues.snr < _NOISY_SNR else Distrust.UNFAMILIAR_SOUND
         return Choice(weight, distrust, reliability, misfit)
 

@@ -104,8 +104,8 @@ class FusedRecogniser:
         heard, seen = readings
         assert seen
         is_synchronous = self.policy is not None and self.policy.is_synchronous
-        in_step = is_synchronous and cues is not None and cues.needs_video_times
-        candidates = Candidates.of(heard, seen, in_step=in_step)
+        lips_time = cues is not None and cues.needs_video_times
+        candidates = Candidates.of(heard, seen, in_step=is_synchronous and lips_time)
         ranked = candidates.ranked(weight)
         words = next(iter(ranked))
         table, verdict = np.zeros(0, WORDS), NOTHING
@@ -125,7 +125,7 @@ class FusedRecogniser:
             if not margins or (is_drowned and self.judges[1].threshold is None):
                 margins.append(0.0)
             verdict = self._verdict(candidates, weight, words, cues)._replace(score=max(margins))
-            timer = 1 if paths[1] and (in_step or not paths[0]) else 0
+            timer = 1 if paths[1] and (lips_time or not paths[0]) else 0
             path = paths[timer]
             assert path
             table = word_table(path, self._recognisers[timer].features, verdict.words)
