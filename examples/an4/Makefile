@@ -70,7 +70,7 @@ $(WORK)/best.txt: $(WORK)/best.json $(places) $(here)steps.py
 
 # The picture in docs/results.md.
 $(WORK)/accuracy.png: $(foreach name,baseline paper offline best,$(WORK)/$(name)/test-noises.hyp.h5)
-	$(ASRKIT) plot $^ $(addprefix --name ,$(notdir $(^D))) --accuracy -o $@
+	$(ASRKIT) plot $^ $(addprefix --name ,$(notdir $(^D))) -o $@
 
 # `make ablation`: what adds anything to the encoder's system, on held-out training speakers.
 # PYTHON must have asrkit installed.
