@@ -62,7 +62,8 @@ def _enlarge(source: str, target: Path) -> None:
     rng = np.random.default_rng(0)
     with av.open(source) as small, av.open(target, "w") as large:
         stream = large.add_stream("libx264", _FRAME_RATE, {"preset": "veryfast"})
-        stream.width, stream.height, stream.bit_rate = _WIDTH, _HEIGHT, _BITS_PER_SECOND
+        codec = stream.codec_context
+        codec.width, codec.height, codec.bit_rate = _WIDTH, _HEIGHT, _BITS_PER_SECOND
         for frame in small.decode(video=0):
             width = 2 * round(frame.width * _HEIGHT / frame.height / 2)
             pixels: Array = frame.to_ndarray(width=width, height=_HEIGHT, format="rgb24")
