@@ -22,7 +22,6 @@ borrow = $(if $(wildcard $(CORPORA)/$(1)),$(MAKE) -f $(checkout)/examples/$(1)/M
 bench: $(WORK)/train.h5 $(WORK)/data/test-conditions.h5 $(if $(with_kaldi),$(KALDI)/bin/gmm-est)
 	$(call borrow,fsdd,train.features.h5)
 	$(call borrow,grid,dev.h5)
-	$(call borrow,grid,train.h5)
 	$(PYTHON) $(here)bench.py --asrkit '$(ASRKIT)' --work $(WORK) --lexicon $(LEXICON) \
 	  $(BENCH_OPTIONS) $(if $(with_kaldi),--kaldi $(KALDI)) --corpora $(CORPORA)
 

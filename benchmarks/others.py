@@ -6,7 +6,6 @@ from harness import Bench
 
 from asrkit.evaluation.tables import render
 
-_GRID_FRAME_RATE = 25
 _MODELS = "--video lips.h5 --model am.h5 --video-model vm.h5"
 _VIDEO_STAGES = [
     "featurize dev.h5 --kind lips -o lips.h5",
@@ -37,7 +36,7 @@ def video_table(bench: Bench) -> str:
 
 
 def one_core_table(bench: Bench) -> str:
-    """Speeds from AN4's 30 conditions and GRID's training set."""
+    """Speeds from AN4's 30 conditions."""
 
     def pace(source: str, stages: str) -> float:
         """Times real time."""
@@ -47,7 +46,4 @@ def one_core_table(bench: Bench) -> str:
     rows = []
     for name, stages in _CHAINS.items():
         rows.append([name, f"{pace('data/test-conditions.h5', stages):,.0f} times real time"])
-    if (bench.work / (clips := "grid/train.h5")).exists():
-        frames = _GRID_FRAME_RATE * pace(clips, "featurize IN --kind lips")
-        rows.append(["featurize --kind lips", f"{frames:,.0f} frames a second"])
     return render(["on one core", "speed"], rows, text_columns=2)
