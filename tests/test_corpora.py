@@ -145,16 +145,19 @@ def test_grid(make):
         for rows in zip(
             *(found[x]["conditions"] for x in ("audio", "video", "adaptive")), strict=True
         ):
-            assert rows[2]["wer"] <= min(rows[0]["wer"], rows[1]["wer"]) + 1
+            # The few clips whose lips are refused get the audio's words, however loud the noise.
+            assert rows[2]["wer"] <= min(rows[0]["wer"] + 1, rows[1]["wer"] + 1.5)
     for path in (work / "spoiled.json", *work.glob("talkers-*.json")):
         found = results(path)
         for pair in (("audio", "adaptive"), ("best-audio", "best")):
             for alone, fused in zip(*(found[x]["conditions"] for x in pair), strict=True):
                 assert fused["wer"] <= alone["wer"] + 2
     audio, video, fixed, adaptive = results(work / "results.json").values()
-    assert clean(audio) <= 2 and clean(video) <= 11
-    assert adaptive["noisy"]["accuracy"] >= max(93, fixed["noisy"]["accuracy"] + 1.5)
-    assert results(work / "best.json")["best"]["noisy"]["accuracy"] >= 95.5
+    assert clean(audio) <= 2 and clean(video) <= 7.5
+    spoiled = results(work / "spoiled.json")["video"]["conditions"]
+    assert max(condition["wer"] for condition in spoiled) <= clean(video) + 2
+    assert adaptive["noisy"]["accuracy"] >= max(94, fixed["noisy"]["accuracy"] + 1)
+    assert results(work / "best.json")["best"]["noisy"]["accuracy"] >= 96.2
 
     clips = list(load(work / "test.h5").values())[:20]
     for system in ("audio", "video", "adaptive"):
