@@ -19,6 +19,7 @@ from asrkit.errors import AsrkitError, as_path
 from asrkit.scratch import temporary_folder
 
 _COPY_BYTES = 1 << 20
+_READ_AHEAD_BYTES = 1 << 13  # HDF5 reads small pieces far apart, so more would be wasted
 
 
 @contextmanager
@@ -90,7 +91,9 @@ def _widen(pipe: IO[bytes]) -> None:
 
 def fork_safe(file: IO[bytes]) -> IO[bytes]:
     """A reader of an open file that keeps its own position, which forked workers would share."""
-    return io.BufferedReader(_OwnPosition(file)) if sys.platform == "linux" else file
+    if sys.platform != "linux":
+        return file
+    return io.BufferedReader(_OwnPosition(file), _READ_AHEAD_BYTES)
 
 
 class _OwnPosition(io.RawIOBase):
