@@ -4,7 +4,6 @@
 here := $(dir $(lastword $(MAKEFILE_LIST)))
 include $(here)../examples/common.mk
 
-PYTHON ?= python3
 KALDI ?= $(WORK)/kaldi
 with_kaldi := $(wildcard $(KALDI)/bin/gmm-est)$(shell command -v micromamba)
 AN4 = $(CORPORA)/an4

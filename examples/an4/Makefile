@@ -73,9 +73,8 @@ $(WORK)/accuracy.png: $(foreach name,baseline paper offline best,$(WORK)/$(name)
 	$(ASRKIT) plot $^ $(addprefix --name ,$(notdir $(^D))) -o $@
 
 # `make ablation`: what adds anything to the encoder's system, on held-out training speakers.
-# PYTHON must have asrkit installed.
 $(WORK)/ablation.txt: $(WORK)/train.h5 $(here)ablation.py
-	$(or $(PYTHON),python3) $(here)ablation.py $< $(LEXICON) $(TRAIN_NOISES) > $@
+	$(PYTHON) $(here)ablation.py $< $(LEXICON) $(TRAIN_NOISES) > $@
 
 .PHONY: ablation
 ablation: $(WORK)/ablation.txt

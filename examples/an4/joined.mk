@@ -5,7 +5,6 @@ here := $(dir $(lastword $(MAKEFILE_LIST)))
 WORK ?= work/joined-$(or $(SET),test)
 include $(here)../common.mk
 
-PYTHON ?= $(firstword $(wildcard $(checkout)/.venv/bin/python) python3)
 JOINED ?= trigram english best
 AN4 = $(CORPORA)/an4
 LEXICON = $(AN4)/etc/an4.dic

@@ -1,5 +1,4 @@
 # `make rejection`: commands recognised, and other sounds accepted, with default settings.
-PYTHON ?= $(firstword $(wildcard $(checkout)/.venv/bin/python) python3)
 REJECTING ?= english arabic built-in english-from english-mfcc
 
 .PHONY: rejection

@@ -2,7 +2,6 @@
 # `make built-in-stream`: the same recording, heard by `english`.
 # `make clean-stream`: the commands with no chatter or noise, beside the same clips one at a time.
 # `make quiet`: the lines that an hour of noise and of silence gives.
-PYTHON ?= $(firstword $(wildcard $(checkout)/.venv/bin/python) python3)
 STREAM_MINUTES ?= 15
 QUIET_MINUTES ?= 60
 stream_set := $(or $(SET),test)
