@@ -156,7 +156,7 @@ def test_grid(make):
     assert clean(audio) <= 2 and clean(video) <= 7.5
     spoiled = results(work / "spoiled.json")["video"]["conditions"]
     assert max(condition["wer"] for condition in spoiled) <= clean(video) + 2
-    assert adaptive["noisy"]["accuracy"] >= max(94, fixed["noisy"]["accuracy"] + 1)
+    assert adaptive["noisy"]["accuracy"] >= max(94, fixed["noisy"]["accuracy"] + 1.5)
     assert results(work / "best.json")["best"]["noisy"]["accuracy"] >= 96.2
 
     clips = list(load(work / "test.h5").values())[:20]
