@@ -77,6 +77,20 @@ def test_lips_that_tell_nothing_are_left_out(fused):
     assert "lips do not clearly help" in said and not reads_lips("out.h5")
 
 
+def test_too_little_video_leaves_the_lips_out_but_a_fault_stops_the_training(fused, monkeypatch):
+    run("synth --voices 3 --utterances 3 -o few.h5")
+    training = "train", filmed("few.h5", "few"), *fused.encoder, "--grammar", fused.grammar
+    assert "at least 4 clips" in run(*training, "-o sound.h5").stderr
+    assert not reads_lips("sound.h5")
+
+    def fail(*_):
+        raise asrkit.AsrkitError("the disk is full.")
+
+    monkeypatch.setattr("asrkit.training.with_lips._clips", fail)
+    assert "disk is full. Or pass --no-lips" in refused(*training, "-o out.h5")
+    assert not Path("out.h5").exists()
+
+
 def test_a_fused_system_adapts_to_a_new_talker(fused):
     def stranger(name, options):
         pipe(f"synth --voices 1 {options} -o {name}.h5")

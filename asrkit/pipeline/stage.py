@@ -275,3 +275,8 @@ def together(
                 utterance.streams[written] = result
 
     return process
+
+
+def through(run: Run, stages: Stage | Pipeline, data: Input) -> Archive:
+    """What some stages make of `data`, in a temporary archive that lasts as long as the run."""
+    return run.archive(Pipeline(stages).flow(run, data))

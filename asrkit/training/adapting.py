@@ -13,7 +13,7 @@ from asrkit.estimation.adapting import adapt_to_frames
 from asrkit.language.lexicon import Lexicon
 from asrkit.messages import inform
 from asrkit.pipeline.run import Run
-from asrkit.pipeline.stage import Pipeline
+from asrkit.pipeline.stage import Pipeline, through
 from asrkit.stages.common.new_words import able_to_say
 from asrkit.stages.common.transcripts import Transcripts
 from asrkit.stages.featurize import EncoderFeatures
@@ -68,7 +68,7 @@ class AdaptingRecipe:
         provenance = run.learned(provenance.with_noises(added), speech)
         self._start = Trained(model, features.front_end(speech.schema.streams["audio"]), provenance)
         inform("aligning the transcripts")
-        clean = run.archive(Pipeline(features).flow(run, speech))
+        clean = through(run, features, speech)
         self._kept, self._held = encoded_copies(
             run, material, features.trained.content, model, clean, skip_bad=skip_bad
         )

@@ -12,7 +12,7 @@ from asrkit.errors import AsrkitError
 from asrkit.messages import counted, inform
 from asrkit.pipeline.flow import Flow, Log
 from asrkit.pipeline.run import Run
-from asrkit.pipeline.stage import Pipeline
+from asrkit.pipeline.stage import through
 from asrkit.search.pieces import trusted_pieces
 from asrkit.stages.align import MISFIT, MISFIT_SHARE, align_words
 from asrkit.stages.common.searching import features_for
@@ -57,7 +57,7 @@ def fitted(run: Run, speech: Archive, trainer: TrainHmm, *, may_download: bool) 
         )
     if may_download and _is_english(listed):
         return _kept(run, speech, _by_ready_model(run, speech))
-    mfcc = run.archive(Pipeline(Mfcc()).flow(run, speech))
+    mfcc = through(run, Mfcc(), speech)
     short, cuts = _among(mfcc, long, are_long=False), {}
     if len(long) < len(listed):
         cuts = _align(run, short, _quick_model(run, trainer, run.archive(short)))
@@ -72,7 +72,7 @@ def fitted(run: Run, speech: Archive, trainer: TrainHmm, *, may_download: bool) 
         # The pieces so far may lack some words, which letters can still spell.
         trainer = replace(trainer, graphemes=trainer.lexicon is None, skip_bad=True)
         for _ in range(_ROUNDS if len(cuts) < len(speech) or any(cuts.values()) else 0):
-            pieces = run.archive(Pipeline(Mfcc()).flow(run, _in_pieces(speech, cuts)))
+            pieces = through(run, Mfcc(), _in_pieces(speech, cuts))
             found = _align(run, _among(mfcc, long, are_long=True), trainer.first_model(run, pieces))
             cuts |= found
             if not any(found.values()):

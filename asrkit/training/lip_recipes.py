@@ -16,7 +16,7 @@ from asrkit.evaluation.edits import word_errors
 from asrkit.messages import inform
 from asrkit.pipeline.flow import Flow, Log
 from asrkit.pipeline.run import Input, Run
-from asrkit.pipeline.stage import Pipeline, Stage
+from asrkit.pipeline.stage import Stage, through
 from asrkit.stages.align import Align
 from asrkit.stages.common.lip_features import LipFeatures, lips_like
 from asrkit.stages.common.new_words import able_to_say
@@ -37,6 +37,10 @@ _FOLDS = 10
 _LIP_MODEL: dict[str, Any] = {"lda": 40, "deltas": 1, "gaussians": 8, "network": True}
 
 
+class TooLittleVideoError(AsrkitError):
+    """The corpus has too little video of moving mouths to learn the lips from, or to try them."""
+
+
 class LipTrial(NamedTuple):
     """A lip model, and the features of some clips that it has not learned from."""
 
@@ -51,13 +55,13 @@ class NewLips:
     def __init__(self, run: Run, speech: Archive, trainer: TrainHmm) -> None:
         inform("tracking the lips")
         self._run, self._stage = run, LipFeatures(skip_bad=True)
-        self._features = _through(run, replace(self._stage, copies=_COPIES), speech)
+        self._features = through(run, replace(self._stage, copies=_COPIES), speech)
         if not any(u.measures["tracking"] > 0 for u in self._features.utterances()):
-            raise AsrkitError("no moving mouth is seen in the video.")
-        mfcc = _through(run, Mfcc(skip_bad=True), speech)
+            raise TooLittleVideoError("no moving mouth is seen in the video.")
+        mfcc = through(run, Mfcc(skip_bad=True), speech)
         aligner = replace(trainer, gaussians=4, skip_bad=True)
         aligner.start(run)
-        aligned = _through(run, Align(aligner.result(run, mfcc), exact=True, skip_bad=True), mfcc)
+        aligned = through(run, Align(aligner.result(run, mfcc), exact=True, skip_bad=True), mfcc)
         self._trainer = replace(aligner, alignment=aligned, **_LIP_MODEL)
 
     def model(self, without: Collection[str] = ()) -> Trained[Model]:
@@ -82,7 +86,7 @@ def adapted_lips(
     stage = replace(lips_like(start.front_end), skip_bad=True)
     written = Transcripts(start.content.lexicon, "", "").first_uses(speech)
     start = able_to_say(start, written, None, required=False)
-    copies = _through(run, replace(stage, copies=_COPIES), speech)
+    copies = through(run, replace(stage, copies=_COPIES), speech)
     folds, sums = _fold_sums(run, start.content, audio, speech, copies)
     dims = copies.schema.streams["features"].shape[0]
     models = [
@@ -108,7 +112,7 @@ def _fold_sums(
 ) -> tuple[dict[str, int], dict[int, Sums]]:
     """The fold of each source, and what each fold's clips tell of the talker."""
     front, last = split(audio.pipeline)
-    aligned = _through(run, front | Align(last.trained, exact=True, skip_bad=True), speech)
+    aligned = through(run, front | Align(last.trained, exact=True, skip_bad=True), speech)
     sources = dict.fromkeys(utterance.source for utterance in speech.utterances())
     folds = {source: number % _FOLDS for number, source in enumerate(sources)}
     sums: dict[int, Sums] = {}
@@ -155,7 +159,7 @@ def _error_rate(run: Run, trial: LipTrial, audio: System) -> float:
 def counted_errors(run: Run, stage: Stage, features: Input) -> dict[str, tuple[int, int]]:
     """The word errors that a stage makes on each utterance, and the words that were said."""
     transcripts, counts = Transcripts(None, "", ""), {}
-    for u in _through(run, stage, features).utterances(["words"]):
+    for u in through(run, stage, features).utterances(["words"]):
         said, words = transcripts.split(u.text), u.streams.get("words")
         counts[u.id] = word_errors(said, [] if words is None else list(words["label"])), len(said)
     return counts
@@ -163,9 +167,5 @@ def counted_errors(run: Run, stage: Stage, features: Input) -> dict[str, tuple[i
 
 def _watched(run: Run, stage: LipFeatures, clips: Archive) -> tuple[Archive, Archive]:
     """The lip features of some clips, and those of spoiled copies."""
-    spoiled = run.archive(Pipeline(SpoilVideo(draw=_SPOILINGS)).flow(run, clips))
-    return _through(run, stage, clips), _through(run, stage, spoiled)
-
-
-def _through(run: Run, stages: Stage | Pipeline, data: Input) -> Archive:
-    return run.archive(Pipeline(stages).flow(run, data))
+    spoiled = through(run, SpoilVideo(draw=_SPOILINGS), clips)
+    return through(run, stage, clips), through(run, stage, spoiled)

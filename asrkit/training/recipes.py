@@ -23,7 +23,7 @@ from asrkit.frontend.rooms import RoomSource, simulated_response
 from asrkit.messages import inform
 from asrkit.pipeline.flow import Flow, Log, needing
 from asrkit.pipeline.run import Run
-from asrkit.pipeline.stage import Pipeline
+from asrkit.pipeline.stage import Pipeline, through
 from asrkit.stages.augment import Augment
 from asrkit.stages.common.clean_speech import clean_speech
 from asrkit.stages.featurize import EncoderFeatures, Mfcc
@@ -82,7 +82,7 @@ class EncoderRecipe:
         self.front, self._encoder = Pipeline(features), features.trained.content
         self._front_end = features.front_end(speech.schema.streams["audio"])
         inform("aligning the transcripts")
-        mfcc = run.archive(Pipeline(Mfcc(skip_bad=trainer.skip_bad)).flow(run, speech))
+        mfcc = through(run, Mfcc(skip_bad=trainer.skip_bad), speech)
         trainer.start(run)
         first = trainer.first_model(run, mfcc)
         added = noise_files(material.noises) | room_files(material.rooms)
@@ -170,7 +170,7 @@ class MfccRecipe:
         copies = Augment(
             material.noises, material.rooms, seed=material.seed, skip_bad=trainer.skip_bad
         )
-        self._features = run.archive((copies | self.front).flow(run, material.speech))
+        self._features = through(run, copies | self.front, material.speech)
 
     def model(self, *, with_held_out: bool) -> Trained[Model]:
         self._trainer.start(self._run)

@@ -34,6 +34,8 @@ from asrkit.stages.common.two_streams import StreamSettings, TwoStreams
 from asrkit.training.trainer import Trainer
 from asrkit.utterance import Batch, Utterance
 
+MAX_CAUTION = 10  # errors an utterance, either way
+
 
 class _Trial(NamedTuple):
     """An utterance's audio, paired with one video."""
@@ -70,7 +72,7 @@ class TrainFusion(Trainer[FittedPolicy], StreamSettings, command="train-fusion")
         "Lean towards the lips by this many errors an utterance, since they are safer in a noise "
         "that IN lacks. An audio model that was trained on varied noise needs little. "
         "A negative value leans towards the sound.",
-        between=(-10, 10),
+        between=(-MAX_CAUTION, MAX_CAUTION),
     )
     synchronous: bool = setting(
         False,

@@ -27,6 +27,7 @@ from asrkit.pipeline.flow import Flow
 from asrkit.pipeline.operation import Reduction, as_function
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import setting, skip_bad_setting
+from asrkit.pipeline.stage import through
 from asrkit.search.rejection import NO_WORDS
 from asrkit.search.tuning import Grid
 from asrkit.stages.common.adapting import Adaptations
@@ -94,7 +95,7 @@ class Tune(Reduction[Trained[Model] | System], LanguageSettings, command="tune")
         archive.require("audio")
         front, last = split(packed(front | with_settings(last, own | language)))
         assert isinstance(last, Decode)
-        tuned = self._tuned(run, last, run.archive(front.flow(run, archive)))
+        tuned = self._tuned(run, last, through(run, front, archive))
         system = System(front | replace(last, model=tuned))
         system.provenance = run.learned(
             self.after(provenance, development=archive.provenance), archive

@@ -14,7 +14,7 @@ from asrkit.archive.trained import Trained
 from asrkit.errors import AsrkitError
 from asrkit.messages import counted, inform
 from asrkit.pipeline.run import Input, Run
-from asrkit.pipeline.stage import Pipeline
+from asrkit.pipeline.stage import Pipeline, through
 from asrkit.stages.add_noise import AddNoise
 from asrkit.stages.common.judging import command_test
 from asrkit.stages.featurize import EncoderFeatures
@@ -24,8 +24,14 @@ from asrkit.systems.loading import split
 from asrkit.systems.system import System
 from asrkit.text import words_of
 from asrkit.training.held_out import HeldOut
-from asrkit.training.lip_recipes import LipTrial, NewLips, adapted_lips, counted_errors
-from asrkit.training.train_fusion import TrainFusion
+from asrkit.training.lip_recipes import (
+    LipTrial,
+    NewLips,
+    TooLittleVideoError,
+    adapted_lips,
+    counted_errors,
+)
+from asrkit.training.train_fusion import MAX_CAUTION, TrainFusion
 from asrkit.training.train_hmm import TrainHmm
 from asrkit.utterance import CLEAN, Utterance
 
@@ -36,7 +42,6 @@ _CLIPS_PER_LEVEL, _MOST_LEVELS = 3, 10  # of the policy
 # A policy from few clips may by chance give the lips too much say over clean sound. So it leans
 # towards the sound: by this many errors a word, and by less in proportion beyond this many clips.
 _LEANING, _FEW_CLIPS = 0.05, 12
-_MOST_LEANING = 10  # errors a clip, which is all that `train-fusion` takes
 _STANDARD_ERRORS = 1.65  # by which the errors must fall: a one-sided test at 5 %
 _CLEAN_LOSS = 0.01  # of the words; the most that the lips may cost with clean sound
 
@@ -67,8 +72,12 @@ def with_new_lips(
         first = lips.model(held_out.sources if tried_on is speech else ())
         final = lips.model if tried_on is speech else lambda: first
         return _choice(run, audio, clips, lips.trial(first, clips), final)
-    except AsrkitError as error:  # the audio's system is still a good one
+    except TooLittleVideoError as error:
         return Choice(audio.final, f"the system uses the sound alone: {error}")
+    except AsrkitError as error:
+        raise AsrkitError(
+            f"the lips cannot be trained: {error} Or pass --no-lips to use the sound alone."
+        ) from error
 
 
 def with_adapted_lips(run: Run, audio: Audio, speech: Archive, start: Trained[Model]) -> Choice:
@@ -94,7 +103,7 @@ def _clips(run: Run, audio: Audio, speech: Archive, sources: Collection[str]) ->
 
     seconds = [utterance.seconds for utterance in speech.utterances() if suits(utterance)]
     if len(seconds) < _LEAST_CLIPS:
-        raise AsrkitError(
+        raise TooLittleVideoError(
             f"the lips must be tried on at least {_LEAST_CLIPS} clips with video, and there "
             f"{'is' if len(seconds) == 1 else 'are'} {len(seconds)}."
         )
@@ -108,7 +117,7 @@ def _choice(
     inform(f"trying the lips on {counted(len(clips), 'clip')}, clean and in noise")
     front, decode = split(audio.trial.pipeline)
     noisy = AddNoise(["clean", *_SNRS], audio.noises[:1] or ("pink",), skip_bad=True)
-    features = run.archive((noisy | _for_fusion(front)).flow(run, clips))
+    features = through(run, noisy | _for_fusion(front), clips)
     models: dict[str, Any] = {
         "model": decode.trained,
         "video_model": lips.model,
@@ -122,7 +131,7 @@ def _choice(
     def policy(on: Input, count: int) -> Trained[FittedPolicy]:
         """From the features of `count` clips."""
         levels = int(np.clip(count // _CLIPS_PER_LEVEL, 2, _MOST_LEVELS))
-        caution = -min(_LEANING * words * min(1, _FEW_CLIPS / count), _MOST_LEANING)
+        caution = -min(_LEANING * words * min(1, _FEW_CLIPS / count), MAX_CAUTION)
         trainer = TrainFusion(**models, spoiled_video=lips.spoiled, levels=levels, caution=caution)
         trainer.start(run)
         return trainer.result(run, on)
