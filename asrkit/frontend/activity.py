@@ -11,6 +11,7 @@ from asrkit.arrays import Array, true_runs
 MIN_PAUSE = 0.5  # seconds
 MAX_PIECE = 30.0  # seconds
 MARGIN = 0.25  # seconds of its pauses that a piece keeps
+TALKER_MEMORY = 20.0  # seconds
 _BLOCK_RATE = 50  # levels a second
 _BAND_EDGES = (100, 400, 800, 1500, 2500, 4000)  # Hz; the last band is open
 _CHUNK_BLOCKS = 2000  # analysed at once
@@ -20,7 +21,8 @@ _BACKGROUND_RISE = 4.0  # dB; no band of a steady noise stays further over its f
 _BACKGROUND_BLOCKS = 10  # a shorter lull may be part of a word
 _CLEAR_RISE = (8.0, 14.0)  # dB
 _LULL_RISE, _TALKER_RISE = (6.0, 10.0), (12.0, 17.0)  # dB: babble's bursts, and a voice over it
-_FAINT_RISE, _FAINT_DROP = 8.0, 10.0  # dB over the floor, and under the peak
+_FLUTTER_PERCENTILES = 3, 20  # of the levels: these lie 2 dB apart in babble, and 0.5 in rain
+_TALKER_BLOCKS, _RECENT_BLOCKS = 25, 150  # a few knocks are shorter than the first
 _FLANK = (0.13, 0.5)  # seconds from a sentence
 _RIVAL_REACH = 40  # blocks, either way
 _PROMINENT_RISE, _PROMINENT_DROP = (3.0, 8.0), (8.0, 16.0)  # dB over the floor, and under the peak
@@ -47,8 +49,20 @@ class Activity(NamedTuple):
     lull: Array  # from 0 to 1: near the floor, though something nearby is far over it
 
 
-def activity(audio: Array, rate: int, times: Array) -> Activity:
-    """That at some times, in seconds, within a few seconds of audio."""
+def talker_rise(audio: Array, rate: int) -> float:
+    """By how many dB the loudest sound of the last TALKER_MEMORY seconds is over the floor now."""
+    size = _block_size(rate)
+    count = min(len(audio) // size, round(TALKER_MEMORY * _BLOCK_RATE))
+    if not count:
+        return 0.0
+    powers = audio[-count * size :].reshape(count, size).var(axis=1)
+    level = _levels(powers[:, None])[0][:, 0]
+    floor = np.percentile(level[-_RECENT_BLOCKS:], _FLOOR_PERCENTILE)
+    return float(np.sort(level)[-_TALKER_BLOCKS:][0] - floor)
+
+
+def activity(audio: Array, rate: int, times: Array, talker: float) -> Activity:
+    """That at some times, in seconds, within a few seconds of audio, given its `talker_rise`."""
     powers = _band_powers(audio, rate)
     levels, is_dead = _levels(np.column_stack([powers, powers.sum(axis=1)]))
     if is_dead.all():
@@ -64,7 +78,8 @@ def activity(audio: Array, rate: int, times: Array) -> Activity:
     )
     blocks = (times * rate / _block_size(rate)).astype(int)
     clearness = np.interp(rise, _CLEAR_RISE, (0, 1))
-    lull = np.interp(rise, _LULL_RISE, (1, 0)) * np.interp(rise.max(), _TALKER_RISE, (0, 1))
+    loudest = max(rise.max(), talker)
+    lull = np.interp(rise, _LULL_RISE, (1, 0)) * np.interp(loudest, _TALKER_RISE, (0, 1))
     return Activity(*(x.take(blocks, mode="clip") for x in (is_calm, clearness, prominence, lull)))
 
 
@@ -75,16 +90,20 @@ class Surroundings(NamedTuple):
     rate: float  # values a second
     power: Array
     floor: float
+    flutter: float  # dB by which the background wavers
+    talker: float  # the `talker_rise` at its end
 
     @classmethod
     def of(cls, audio: Array, rate: int, piece: slice, offset: int = 0) -> Surroundings:
         """From audio that begins at the sample `offset` of its stream."""
         first, reach = max(0, piece.start - rate), round(_FLANK[1] * rate)
         sound = audio[first : piece.stop + reach]
-        power = 10 ** (_levels(_band_powers(sound, rate).sum(axis=1, keepdims=True))[0][:, 0] / 10)
+        level = _levels(_band_powers(sound, rate).sum(axis=1, keepdims=True))[0][:, 0]
+        power, flutter = 10 ** (level / 10), np.ptp(np.percentile(level, _FLUTTER_PERCENTILES))
         floor = float(np.percentile(power, _FLOOR_PERCENTILE))
         excess = np.maximum(power - floor, 1e-20)
-        return cls((offset + first) / rate, rate / _block_size(rate), excess, floor)
+        start, talker = (offset + first) / rate, talker_rise(audio[: piece.stop + reach], rate)
+        return cls(start, rate / _block_size(rate), excess, floor, float(flutter), talker)
 
     def contrast(self, start: float, end: float) -> float:
         """By how many dB the sound between two times is over that just before and after it."""
@@ -93,11 +112,11 @@ class Surroundings(NamedTuple):
         peaks = [self.power[x].max(initial=1e-20) for x in (own, flanks)]
         return float(10 * np.log10(peaks[0] / peaks[1]))
 
-    def is_faint(self, start: float, end: float) -> bool:
-        """Whether the sound between two times stays near the floor, far under a voice nearby."""
+    def rise_and_drop(self, start: float, end: float) -> tuple[float, float]:
+        """How many dB the peak between two times lies over the floor, and under the highest."""
         own = self.floor + self.power[self._outside(start, end) <= 0].max(initial=0)
-        rise, drop = 10 * np.log10([own / self.floor, (self.floor + self.power.max()) / own])
-        return bool(rise < _FAINT_RISE and drop > _FAINT_DROP)
+        rise, highest = 10 * np.log10(np.array([own, self.floor + self.power.max()]) / self.floor)
+        return float(rise), float(highest - rise)
 
     def _outside(self, start: float, end: float) -> Array:
         """By how many seconds each value lies outside two times."""

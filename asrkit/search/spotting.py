@@ -25,7 +25,6 @@ _LONGEST_GAP = 1.0  # seconds in the graph; longer pauses are counted outside it
 _TRANSITION_WEIGHT = 1e-3  # the filler has no durations, so words must not pay for theirs
 _WORD_COST = 0.5
 _WORD_FRAME_COST = 0.1  # so that only a good fit beats the filler
-_BRIDGE_COST = 0.15  # for each frame of pause within other speech
 _INNER_PAUSE_COST = 0.02  # for each within a sentence, so that it is cut wherever it may be
 _MOST_COST = 10.0  # for a frame of pause, as where a model has no pauses
 _BACKGROUND_COST = 0.5  # for each frame of steady background that is taken for speech
@@ -35,16 +34,17 @@ _MAX_GRAMMAR_STATES = 4000  # a larger grammar is too slow to search over and ov
 
 class _Costs(NamedTuple):
     span: float  # of each stretch of speech
+    bridge: float  # of each frame of pause within other speech
     pause: float  # of each frame of pause
     loud_pause: float  # more for one whose level stands out
     lull: float = 0.0  # less for one that is near the floor beside a loud voice
 
 
 # A model of a few words takes much chatter for pauses, which would set its words off.
-_BESIDE_GRAMMAR = _Costs(3.0, 0.1, 0.7)
-# With a network a model knows speech well, but babble passes for it. Gaussians alone are likelier
-# to take speech in noise for a pause.
-_WITH_NETWORK, _WITH_GAUSSIANS = _Costs(6.0, -0.2, 0.6, 0.4), _Costs(12.0, 0.0, 0.5, 0.6)
+_BESIDE_GRAMMAR = _Costs(3.0, 0.15, 0.1, 0.7)
+# Without a grammar it is better to take babble for speech than a weak word for a pause: words that
+# are only background can be dropped once they are recognised.
+_ALL_SPEECH = _Costs(12.0, 0.25, 0.2, 0.4, 0.4)
 
 
 class Span(NamedTuple):
@@ -88,8 +88,7 @@ class Spotter:
         ):
             grammar, variants = None, []
         self._has_grammar = grammar is not None
-        plain = _WITH_NETWORK if model.network else _WITH_GAUSSIANS
-        self._costs = _BESIDE_GRAMMAR if grammar else plain
+        self._costs = _BESIDE_GRAMMAR if grammar else _ALL_SPEECH
         lengths = {
             _OTHER: max(1, round(_OTHER_SECONDS * rate)),
             _GAP: min(self.pause, round(_LONGEST_GAP * rate)),
@@ -120,7 +119,7 @@ class Spotter:
         doubt = self._costs.pause + self._costs.loud_pause * loud - self._costs.lull * sound.lull
         own += np.where(self._is_pause, -doubt[:, None] - _INNER_PAUSE_COST, -_WORD_FRAME_COST)
         pause = np.maximum((pause - filler) / spreads - doubt, -_MOST_COST)
-        table = np.column_stack([own, np.maximum(pause - _BRIDGE_COST, 0), pause])
+        table = np.column_stack([own, np.maximum(pause - self._costs.bridge, 0), pause])
         table[sound.is_background] = self.background(1)
         return table.astype(np.float32)
 

@@ -9,10 +9,9 @@ from asrkit.acoustic.model import Model
 from asrkit.acoustic.scores import ModelScores
 from asrkit.arrays import Array
 from asrkit.frontend.activity import (
-    MARGIN,
     MAX_PIECE,
-    Surroundings,
     activity,
+    talker_rise,
     with_margins,
     without_hush,
 )
@@ -20,7 +19,6 @@ from asrkit.parallel import Workers, ordered_map
 from asrkit.search.filler import ranked
 from asrkit.search.recognition import Decoder
 from asrkit.search.spotting import Span, Spotter, Tracker
-from asrkit.utterance import Utterance
 
 _STEP, _CONTEXT = 4.0, 0.6  # seconds of a recording: what a window adds, and hears on each side
 # A stream offers many more chances of a false alarm than clips do, and acting on the wrong command
@@ -41,10 +39,11 @@ class Finder:
     model: Model
     spotter: Spotter
     rate: int  # Hz
+    margin: float  # seconds of its pauses that a piece keeps
 
     def tracker(self) -> Tracker:
         """The state of a new stream."""
-        return Tracker(self.spotter, MAX_PIECE - 2 * MARGIN)
+        return Tracker(self.spotter, MAX_PIECE - 2 * self.margin)
 
     def frame(self, sample: int) -> int:
         """The frame that begins at a sample."""
@@ -54,13 +53,15 @@ class Finder:
         """The sample at which a frame begins."""
         return round(frame * self.rate / self.spotter.rate)
 
-    def table(self, window: Array, offset: int, start: int, stop: int) -> Array:
-        """The spotter's table for a stream's samples `start` to `stop`.
+    def table(self, audio: Array, first: int, offset: int, wanted: slice) -> Array:
+        """The spotter's table for the `wanted` samples of a stream.
 
-        `window` holds them with what is heard around them, from the stream's sample `offset` on.
+        `audio` begins at the stream's sample `first`. The model hears it from `offset` to its end.
         """
-        rows = np.arange(self.frame(start), self.frame(stop)) - self.frame(offset)
-        sound = activity(window, self.rate, rows / self.spotter.rate)
+        window = audio[offset - first :]
+        rows = np.arange(self.frame(wanted.start), self.frame(wanted.stop)) - self.frame(offset)
+        talker = talker_rise(audio, self.rate)
+        sound = activity(window, self.rate, rows / self.spotter.rate, talker)
         if sound.is_background.all() or (features := self.featurize(window)) is None:
             return self.spotter.background(len(rows))
         observations = self.model.observations(features).take(rows, axis=0, mode="clip")
@@ -73,14 +74,14 @@ class Finder:
         def table(start: int) -> Array:
             stop = min(start + step, len(audio))
             offset = max(0, stop - step - context)
-            return self.table(audio[offset : stop + context], offset, start, stop)
+            return self.table(audio[: stop + context], 0, offset, slice(start, stop))
 
         tracker, starts = self.tracker(), range(0, len(audio), step)
         found: list[Span] = []
         for start, rows in zip(starts, ordered_map(table, starts, workers.threads), strict=True):
             found += tracker.add(self.frame(start), rows, is_last=start == starts[-1])
         spans = [(self.sample(span.start), self.sample(span.stop)) for span in found]
-        widened = with_margins(spans, round(MARGIN * self.rate), len(audio))
+        widened = with_margins(spans, round(self.margin * self.rate), len(audio))
         return [
             (self.trimmed(audio, x), y.is_sentence) for x, y in zip(widened, found, strict=True)
         ]
@@ -109,10 +110,3 @@ def _margin(decoder: Decoder, scores: ModelScores) -> float:
     """By how many nats the best sentence beats the next that sounds different."""
     totals = list(decoder.graph_search.trellis(scores).best(_RIVALS).values())
     return next((totals[0] - x for x in totals if totals[0] - x > _TIE), np.inf)
-
-
-def drop_faint_words(piece: Utterance, start: float, around: Surroundings) -> None:
-    """Take the words that are only background out of a piece that begins at `start` seconds."""
-    if (words := piece.streams.get("words")) is not None:
-        spans = zip(start + words["start"], start + words["end"], strict=True)
-        piece.streams["words"] = words[~np.array([around.is_faint(*x) for x in spans], bool)]

@@ -11,15 +11,16 @@ from asrkit.arrays import Array
 from asrkit.corpus.audio import MAX_CHANNELS
 from asrkit.corpus.decoding import check_finite
 from asrkit.errors import AsrkitError, require_number
-from asrkit.frontend.activity import MARGIN
+from asrkit.frontend.activity import TALKER_MEMORY
 from asrkit.search.spotting import Span
 from asrkit.systems.system import System, Word
 
 # In seconds. Each look encodes a window, so these set the share of a core that listening takes.
-_WINDOW = 3.0
+_WINDOW = 2.5
 _REVISED = 0.4  # of the last look's frames, which had not heard what came next
-_HOP = 0.5  # between looks, unless a sentence's pause will be complete sooner
+_HOP = 0.9  # between looks, unless a sentence's pause will be complete sooner
 _LEAST_HOP = 0.1
+_LEAST_PAUSE = 0.05  # after a sentence; with less it is probably still being said
 _SLACK = 0.04  # the end of a sentence moves a little from one look to the next
 _BLOCK = 0.02  # the stream is taken in by this much, so that no result depends on the chunks
 
@@ -56,7 +57,7 @@ class Listener:
         self._blocks: list[Array] = []
         self._first = self._heard = 0  # where the blocks begin and end
         self._looked, self._next_look = 0, self._samples(_HOP)
-        self._judged = 0  # where the last piece ended
+        self._judged = 0  # where the last word ended
         self._is_finished = False
 
     def accept(self, samples: ArrayLike) -> list[Sentence]:
@@ -95,32 +96,38 @@ class Listener:
         audio = np.concatenate(self._blocks)
         offset = max(0, now - self._samples(_WINDOW))
         start = max(0, self._looked - self._samples(_REVISED))
-        table = finder.table(audio[offset - self._first :], offset, start, now)
+        table = finder.table(audio, self._first, offset, slice(start, now))
         spans = tracker.add(finder.frame(start), table, is_last=is_last)
         found = [self._judge(audio, span) for span in spans if span.is_sentence]
 
-        self._looked, self._next_look = now, now + self._samples(_HOP)
-        if tracker.speech_end is not None:
-            due = finder.sample(tracker.speech_end + finder.spotter.pause) + self._samples(_SLACK)
-            soonest, latest = (now + self._samples(x) for x in (_LEAST_HOP, _HOP + _LEAST_HOP))
-            self._next_look = min(max(due, soonest), latest)
-        needed = min(offset, max(self._first, finder.sample(tracker.first) - self._samples(MARGIN)))
+        self._looked, self._next_look = now, now + self._wait()
+        pending = finder.sample(tracker.first) - self._samples(finder.margin)
+        needed = max(self._first, min(pending, now - self._samples(TALKER_MEMORY)))
         self._blocks, self._first = [audio[needed - self._first :]], needed
         return [sentence for sentence in found if sentence]
 
+    def _wait(self) -> int:
+        """The samples until the next look: a hop, unless a sentence's pause is under way."""
+        finder, end = self._finder, self._tracker.speech_end
+        if end is None or self._heard - finder.sample(end) < self._samples(_LEAST_PAUSE):
+            return self._samples(_HOP)
+        due = finder.sample(end + finder.spotter.pause) + self._samples(_SLACK) - self._heard
+        return min(max(due, self._samples(_LEAST_HOP)), self._samples(_HOP + _LEAST_HOP))
+
     def _judge(self, audio: Array, span: Span) -> Sentence | None:
         """Recognise a span as if it had been cut out by hand."""
-        finder, margin = self._finder, self._samples(MARGIN)
+        finder, margin = self._finder, self._samples(self._finder.margin)
         start = max(finder.sample(span.start) - margin, self._judged, self._first)
         # What was cut for its length has no pause after it.
         after = min(margin, finder.sample(max(0, self._tracker.first - span.stop)))
-        self._judged = stop = min(finder.sample(span.stop) + after, self._heard)
+        stop = min(finder.sample(span.stop) + after, self._heard)
         if stop <= start:
             return None
         kept = finder.trimmed(audio, slice(start - self._first, stop - self._first))
         piece = self._system.piece(audio, kept, self._first)
         if not (words := self._system.words([[piece]])[0]):
             return None
+        self._judged = self._samples(words[-1].end)
         weakest = min(word.confidence for word in words)
         confidence = float(piece.utterance.measures.get("confidence", weakest))
         text, decided = " ".join(word.word for word in words), self._taken / self._rate

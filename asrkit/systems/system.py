@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from asrkit.acoustic.scores import ModelScores
 from asrkit.archive.container import Provenance
 from asrkit.archive.ngrams import Ngrams
 from asrkit.archive.schema import Schema, audio_stream
@@ -17,7 +18,7 @@ from asrkit.corpus.audio import Sound, as_sound, resample
 from asrkit.corpus.entry import Entry
 from asrkit.corpus.loading import Loader
 from asrkit.errors import AsrkitError, as_path, require_number
-from asrkit.frontend.activity import MAX_PIECE, MIN_PAUSE, Surroundings, sound_spans
+from asrkit.frontend.activity import MARGIN, MAX_PIECE, MIN_PAUSE, Surroundings, sound_spans
 from asrkit.parallel import ONE_WORKER, Workers, ordered_map
 from asrkit.pipeline.flow import Flow, Log
 from asrkit.pipeline.run import Run
@@ -26,8 +27,9 @@ from asrkit.search.spotting import Spotter
 from asrkit.stages.common.fusing import FusedRecogniser
 from asrkit.stages.fuse import Fuse
 from asrkit.systems.files import parts_of, save_system
-from asrkit.systems.finding import Finder, drop_faint_words
+from asrkit.systems.finding import Finder
 from asrkit.systems.loading import load_system, packed, split, with_settings
+from asrkit.systems.stray_words import WIDE_MARGIN, without_strays
 from asrkit.utterance import USABLE, State, Utterance
 
 _ANY_RATE = 16_000  # for a system that does not listen
@@ -156,7 +158,8 @@ class System:
             # Unless it may reject, a system must be given all speech, in its grammar or not.
             model, grammar = decoder.model, None if self._threshold is None else decoder.word_graph
         spotter = Spotter(model, grammar, features.rate, self._min_pause)
-        return Finder(self._features, model, spotter, self.rate)
+        margin = WIDE_MARGIN if self._hears_babble else MARGIN
+        return Finder(self._features, model, spotter, self.rate, margin)
 
     def piece(self, audio: Array, span: slice, offset: int = 0) -> Piece:
         """The features of a span of mono audio at `rate`, which begins at a stream's `offset`."""
@@ -207,8 +210,7 @@ class System:
                 self._recognise(piece.utterance, adaptation)
             if self._is_doubtful(piece):
                 piece.utterance.streams["words"] = piece.utterance.streams["words"][:0]
-            if self._hears_babble and piece.surroundings:
-                drop_faint_words(piece.utterance, piece.start, piece.surroundings)
+            self._drop_strays(piece)
             rows = piece.utterance.streams.get("words", np.zeros(0)).tolist()
             return [Word(w, piece.start + a, piece.start + b, sure) for w, a, b, sure in rows]
 
@@ -230,13 +232,22 @@ class System:
         handicap = self.finder.handicap(decoder, streams["features"], words, contrast)
         return bool(piece.utterance.measures["command_score"] < threshold + handicap)
 
+    def _drop_strays(self, piece: Piece) -> None:
+        """Take out the words that are only the background of a piece that was found in a stream."""
+        streams = piece.utterance.streams
+        words = streams.get("words", np.zeros(0))
+        if self._hears_babble and piece.surroundings and len(words) and self.finder:
+            scores = ModelScores.of(self.finder.model, streams["features"])
+            rate = self.finder.spotter.rate
+            streams["words"] = without_strays(words, piece.start, piece.surroundings, scores, rate)
+
     @property
     def _hears_babble(self) -> bool:
         """Whether it is of the kind that makes words of the babble between a stream's sentences."""
         recognise = self._recognise
         if isinstance(recognise, FusedRecogniser) or not self.rate:
             return False
-        return recognise.decoder.task == "ngram" and not recognise.decoder.model.network
+        return recognise.decoder.task == "ngram"
 
     @property
     def _threshold(self) -> float | None:
