@@ -242,18 +242,60 @@ def test_nothing_loud_hides_quiet_speech(live, trouble):
             assert any(a <= line.start and line.end <= a + length for a, length in spans)
 
 
-def test_faint_talk_between_sentences_gives_no_words(live, system):
-    run("train-lm -o lm.arpa", system.train)
+@pytest.fixture(scope="module")
+def crowd(live, system, tmp_path_factory):
+    """A system with an n-gram, the sentences, and babble of the same words 15 dB under them."""
+    run("train-lm -o", lm := tmp_path_factory.mktemp("crowd") / "lm.arpa", system.train)
     sentences = [live.audio[slice(*(16000 * clip).astype(int))] for clip in live.clips]
-    audio = np.concatenate([np.pad(x, (40000, 0)) for x in sentences])
     talk = np.concatenate([u.streams["audio"] for u in load(system.train).values()])
-    babble = sum(np.resize(np.roll(talk, 70_001 * n), len(audio)) for n in range(1, 9))
-    audio += babble * np.concatenate(sentences).std() / babble.std() / 6
-    words = asrkit.System(live.path, lm="lm.arpa", split_over=1)(audio, 16000)
-    ends = np.cumsum([len(x) + 40000 for x in sentences]) / 16000
-    starts = ends - [len(x) / 16000 for x in sentences]
-    assert len(words) >= len(sentences)
-    assert all(((starts < word.end) & (word.start < ends)).any() for word in words)
+    babble = sum(np.resize(np.roll(talk, 70_001 * n), 40 * 16000) for n in range(1, 9))
+    babble *= np.concatenate(sentences).std() / babble.std() / 6
+    ngram = asrkit.System(live.path, lm=lm, split_over=1, min_pause=0.4)
+    return SimpleNamespace(system=ngram, sentences=sentences, babble=babble)
+
+
+def both_ways(system, audio):
+    """The words of a recording, and of the same as a stream."""
+    return system(audio, 16000), [word for line in heard(system, audio) for word in line.words]
+
+
+def test_faint_talk_between_sentences_gives_no_words(crowd):
+    audio = np.concatenate([np.pad(x, (0, 64000)) for x in crowd.sentences])
+    starts = np.cumsum([0, *(len(x) + 64000 for x in crowd.sentences[:-1])]) / 16000
+    ends = starts + [len(x) / 16000 for x in crowd.sentences]
+    for words in both_ways(crowd.system, audio + crowd.babble[: len(audio)]):
+        within = np.array([(starts < word.end) & (word.start < ends) for word in words])
+        assert within.any(axis=0).all() and within.any(axis=1).all()
+
+
+def test_a_quiet_talker_after_a_loud_one_is_heard(live, crowd):
+    levels = 1, 0.05, 1, 0.05
+    parts = [np.pad(x * level, 8000) for x, level in zip(crowd.sentences, levels, strict=True)]
+    audio = np.concatenate(parts)
+    for words in both_ways(crowd.system, audio + hiss(len(audio), level=1e-5)):
+        assert errors([word.word for word in words], live.texts) <= 1
+
+
+def test_a_short_pause_parts_the_speech_if_that_is_asked(live, crowd):
+    words = live.system(crowd.sentences[0], 16000)
+    speech = crowd.sentences[0][round(16000 * words[0].start) : round(16000 * words[-1].end)]
+    audio = np.tile(np.pad(speech, 3000), 3)
+    write_wav("long.wav", audio + hiss(len(audio), level=3e-4))
+    for pause, pieces in ((0.25, 3), (0.8, 1)):
+        run("import long.wav -o pieces.h5 --system", live.path, f"--min-pause {pause}")
+        assert len(load("pieces.h5")) == pieces
+
+
+def test_each_second_of_a_stream_is_analysed_only_a_few_times(live, crowd, monkeypatch):
+    lengths, piece = [], asrkit.System.piece
+
+    def counted(system, audio, span, offset=0):
+        lengths.append(len(audio[span]))
+        return piece(system, audio, span, offset)
+
+    monkeypatch.setattr(asrkit.System, "piece", counted)
+    heard(crowd.system, live.audio + crowd.babble[: len(live.audio)])
+    assert len(live.audio) < sum(lengths) < 4.5 * len(live.audio)
 
 
 def test_a_knock_among_prompts_is_no_piece(live):

@@ -88,7 +88,9 @@ class Spotter:
         ):
             grammar, variants = None, []
         self._has_grammar = grammar is not None
-        self._costs = _BESIDE_GRAMMAR if grammar else _ALL_SPEECH
+        # Bridging a whole pause must cost as much as a new span, or short ones would never part.
+        bridge = max(_ALL_SPEECH.bridge, _ALL_SPEECH.span / self.pause)
+        self._costs = _BESIDE_GRAMMAR if grammar else _ALL_SPEECH._replace(bridge=bridge)
         lengths = {
             _OTHER: max(1, round(_OTHER_SECONDS * rate)),
             _GAP: min(self.pause, round(_LONGEST_GAP * rate)),

@@ -21,6 +21,7 @@ from asrkit.search.recognition import Decoder
 from asrkit.search.spotting import Span, Spotter, Tracker
 
 _STEP, _CONTEXT = 4.0, 0.6  # seconds of a recording: what a window adds, and hears on each side
+_FLOOR_SECONDS = 4.0  # less may all be speech, and so not show the floor
 # A stream offers many more chances of a false alarm than clips do, and acting on the wrong command
 # is worse than missing it. So more is asked of a command that is hardly louder than the sound
 # beside it, as a word of chatter is; of one that the model hardly prefers to a pause, as a burst
@@ -60,8 +61,9 @@ class Finder:
         """
         window = audio[offset - first :]
         rows = np.arange(self.frame(wanted.start), self.frame(wanted.stop)) - self.frame(offset)
-        talker = talker_rise(audio, self.rate)
-        sound = activity(window, self.rate, rows / self.spotter.rate, talker)
+        levelled = audio[-max(len(window), round(_FLOOR_SECONDS * self.rate)) :]
+        times = rows / self.spotter.rate + (len(levelled) - len(window)) / self.rate
+        sound = activity(levelled, self.rate, times, talker_rise(audio, self.rate))
         if sound.is_background.all() or (features := self.featurize(window)) is None:
             return self.spotter.background(len(rows))
         observations = self.model.observations(features).take(rows, axis=0, mode="clip")

@@ -16,9 +16,9 @@ from asrkit.search.spotting import Span
 from asrkit.systems.system import System, Word
 
 # In seconds. Each look encodes a window, so these set the share of a core that listening takes.
-_WINDOW = 2.5
+_WINDOW = 2.0
 _REVISED = 0.4  # of the last look's frames, which had not heard what came next
-_HOP = 0.9  # between looks, unless a sentence's pause will be complete sooner
+_HOP = 0.7  # between looks, unless a sentence's pause will be complete sooner
 _LEAST_HOP = 0.1
 _LEAST_PAUSE = 0.05  # after a sentence; with less it is probably still being said
 _SLACK = 0.04  # the end of a sentence moves a little from one look to the next
