@@ -14,7 +14,7 @@ from harness import Bench, quoted
 from others import one_core_table, video_table
 from peers import peer_table
 from stages import core_table, stage_table
-from systems import system_table, training_table, vocabulary_table
+from systems import listening_table, system_table, training_table, vocabulary_table
 
 _PATH = click.Path(resolve_path=True, path_type=Path)
 _TABLES = (
@@ -24,6 +24,7 @@ _TABLES = (
     "one-core",
     "train",
     "systems",
+    "listening",
     "vocabulary",
     "video",
     "stages",
@@ -73,6 +74,8 @@ def main(
         click.echo(f"{training_table(bench, lexicon, corpora / 'commands')}\n")
     if "systems" in tables:
         click.echo(f"{system_table(bench, lexicon)}\n")
+    if "listening" in tables and (corpora / "commands/english").exists():
+        click.echo(f"{listening_table(bench, corpora)}\n")
     if "vocabulary" in tables and (corpora / "librispeech").exists():
         click.echo(f"{vocabulary_table(bench, corpora / 'librispeech')}\n")
     if "one-core" in tables:

@@ -1,6 +1,7 @@
 """Finished systems through each interface, and the search of a large vocabulary."""
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from asrkit.evaluation.tables import render
 
 _RATE = 16_000
 _LONG_SECONDS = 600
+_STREAM = Path(__file__).parents[1] / "examples/commands/stream.py"
 _SAMPLES = "import soundfile; audio, rate = soundfile.read('{}.wav', dtype='int16')"
 _LISTENING = (
     "listener = asrkit.Listener({}, rate); "
@@ -53,6 +55,23 @@ def system_table(bench: Bench, lexicon: Path) -> str:
         rows.append([name, f"{short.seconds:.1f}", f"{pace:.0f}", f"{long.megabytes:.0f}"])
     header = ["on one core", "one utterance, s", "ten minutes, times real time", "MB"]
     return render(header, rows)
+
+
+def listening_table(bench: Bench, corpora: Path) -> str:
+    """What `listen` costs on English commands among chatter and noise, start-up included."""
+    commands = corpora / "commands/english"
+    sounds = "--chatter", corpora / "librispeech/train-clean-5", "--noise", corpora / "noise/train"
+    bench.shell(quoted(sys.executable, _STREAM, "stream", commands / "dev", *sounds))
+    seconds = soundfile.info(bench.work / "stream.wav").duration
+    words = sorted(folder.name for folder in (commands / "train").iterdir())
+    (bench.work / "commands.txt").write_text("\n".join(words))
+    bench.run(f"train {quoted(commands / 'train')} --folders words -o commands.h5")
+    rows = []
+    systems = {"train": "commands.h5", "english": "english --grammar commands.txt"}
+    for name, system in systems.items():
+        cost = bench.shell(bench.command(f"listen --system {system} < stream.wav"), cores=1)
+        rows.append([name, f"1/{seconds / cost.seconds:.0f}", f"{cost.megabytes:.0f}"])
+    return render(["listen, with the system of", "share of a core", "MB"], rows)
 
 
 def vocabulary_table(bench: Bench, librispeech: Path) -> str:

@@ -43,7 +43,7 @@ def live(system, tmp_path_factory):
     return SimpleNamespace(
         path=path,
         rejecting=rejecting,
-        system=asrkit.System(path, min_pause=0.4),
+        system=asrkit.System(path),
         audio=audio + hiss(len(audio), level=3e-4),
         texts=[u.text for u in prompts],
         clips=(np.cumsum(list(map(len, parts))) / 16000).reshape(-1, 2),
@@ -250,7 +250,7 @@ def crowd(live, system, tmp_path_factory):
     talk = np.concatenate([u.streams["audio"] for u in load(system.train).values()])
     babble = sum(np.resize(np.roll(talk, 70_001 * n), 40 * 16000) for n in range(1, 9))
     babble *= np.concatenate(sentences).std() / babble.std() / 6
-    ngram = asrkit.System(live.path, lm=lm, split_over=1, min_pause=0.4)
+    ngram = asrkit.System(live.path, lm=lm, split_over=1)
     return SimpleNamespace(system=ngram, sentences=sentences, babble=babble)
 
 

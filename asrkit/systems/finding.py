@@ -20,6 +20,9 @@ from asrkit.search.filler import ranked
 from asrkit.search.recognition import Decoder
 from asrkit.search.spotting import Span, Spotter, Tracker
 
+# Seconds of pause that end a live sentence. A command should be answered soon, but an n-gram's
+# sentences are longer, and lose words if they are cut where the talker hesitates.
+LIVE_PAUSE, LIVE_NGRAM_PAUSE = 0.4, 0.55
 _STEP, _CONTEXT = 4.0, 0.6  # seconds of a recording: what a window adds, and hears on each side
 _FLOOR_SECONDS = 4.0  # less may all be speech, and so not show the floor
 # A stream offers many more chances of a false alarm than clips do, and acting on the wrong command

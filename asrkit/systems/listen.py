@@ -26,11 +26,11 @@ from asrkit.errors import AsrkitError
 from asrkit.messages import counted, inform, warn
 from asrkit.pipeline.run import Input, Run
 from asrkit.pipeline.settings import setting
+from asrkit.systems.finding import LIVE_NGRAM_PAUSE, LIVE_PAUSE
 from asrkit.systems.listener import Listener, Sentence
 from asrkit.systems.system import System
 from asrkit.systems.transcribe import SystemSettings, word_records
 
-_MIN_PAUSE = 0.4  # seconds: shorter than `transcribe`'s, since every answer waits for it
 _TOLERATED_LAG = 2.0  # seconds; it is reported again each time that it doubles
 
 
@@ -46,8 +46,11 @@ class Listen(SystemSettings, command="listen"):
     channel: int | None = setting(
         None, "The channel to take, counting from 1.", between=(1, None), shown="their mean"
     )
-    min_pause: float = setting(
-        _MIN_PAUSE, "The pause that sets a sentence off, in seconds.", between=(0.1, 60)
+    min_pause: float | None = setting(
+        None,
+        "The pause that sets a sentence off, in seconds.",
+        between=(0.1, 60),
+        shown=f"{LIVE_PAUSE}, or {LIVE_NGRAM_PAUSE} with an n-gram",
     )
 
     def check_output(self, run: Run) -> None:

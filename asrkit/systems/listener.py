@@ -45,7 +45,7 @@ class Listener:
     def __init__(self, system: System | Path | str, rate: int) -> None:
         require_number("the rate", rate, 1000, 384_000, whole=False)
         self._system = system if isinstance(system, System) else System(system)
-        if not (finder := self._system.finder):
+        if not (finder := self._system.live_finder):
             raise AsrkitError("the system reads lips. Give a video to `transcribe`.")
         self._finder, self._tracker, self._rate = finder, finder.tracker(), rate
         self._resampler = (

@@ -15,12 +15,13 @@ from asrkit.search.filler import ranked
 # end of a sentence is often taken for part of the pause.
 WIDE_MARGIN = 0.35
 _BURSTS = (0.0, 5.0), (0.0, 7.5)  # dB of flutter, and how far such a background alone rises
-_PIECE_WEIGHTS, _WORD_WEIGHTS = (10.0, 5.0), (20.0, 2.0)  # of the lead and of the confidence
+_PIECE_WEIGHTS, _WORD_WEIGHTS = (10.0, 5.0), (15.0, 2.0)  # of the lead and of the confidence
 _LEAST_FLUTTER = 1.5  # dB; a model makes no sentences of a steadier background
 _LEAST_PIECE_WORTH = 8.0  # a talker who is no louder than the babble reaches about 10
 _TALKER_DROP, _LEAST_WORTH_UNDER_TALKER = 7.0, 13.5  # dB under a recent talker, and what is asked
-_WORD_DROP, _LEAST_WORD_WORTH = 8.0, 1.0  # the same for a word under its piece's peak
+_WORD_DROP, _LEAST_WORD_WORTH = 7.0, -1.4  # the same for a word under its piece's peak
 _DROP_WEIGHT = 0.5  # what a word loses for each dB under that peak
+_USUAL_LEAD_SHARE = 0.5  # of the clear words' lead, which differs by model, taken off each word's
 _MOST_RISE, _MOST_DROP = 12.0, 16.0  # dB; more tells nothing more of a word
 
 
@@ -46,6 +47,7 @@ def without_strays(
     if around.flutter > _LEAST_FLUTTER and worth < least:
         return words[:0]
 
+    cues[:, 0] -= _USUAL_LEAD_SHARE * cues[rises > rises.max() - _WORD_DROP, 0].mean()
     levels = rises.clip(max=_MOST_RISE) - bursts - _DROP_WEIGHT * drops.clip(max=_MOST_DROP)
     is_faint = (levels + cues @ _WORD_WEIGHTS < _LEAST_WORD_WORTH) & (drops > _WORD_DROP)
     for first, after in true_runs(is_faint):

@@ -27,7 +27,7 @@ from asrkit.search.spotting import Spotter
 from asrkit.stages.common.fusing import FusedRecogniser
 from asrkit.stages.fuse import Fuse
 from asrkit.systems.files import parts_of, save_system
-from asrkit.systems.finding import Finder
+from asrkit.systems.finding import LIVE_NGRAM_PAUSE, LIVE_PAUSE, Finder
 from asrkit.systems.loading import load_system, packed, split, with_settings
 from asrkit.systems.stray_words import WIDE_MARGIN, without_strays
 from asrkit.utterance import USABLE, State, Utterance
@@ -56,7 +56,8 @@ class System:
     """A pipeline from audio to words, its file, or "english". Load it once; threads may share it.
 
     `grammar` (a file, or a list of phrases) or `lm` replaces what it may hear, and `lexicon` gives
-    pronunciations. A recording of over `split_over` seconds is cut at pauses of `min_pause`.
+    pronunciations. A recording of over `split_over` seconds is cut at pauses of `min_pause`,
+    by default those of `transcribe`; a `Listener` has those of `listen`.
     """
 
     def __init__(
@@ -70,10 +71,11 @@ class System:
         reject: bool = True,
         strictness: float | None = None,
         split_over: float = MAX_PIECE,
-        min_pause: float = MIN_PAUSE,
+        min_pause: float | None = None,
     ) -> None:
-        for name, seconds in (("split_over", split_over), ("min_pause", min_pause)):
-            require_number(name, seconds, 0, math.inf, whole=False)
+        require_number("split_over", split_over, 0, math.inf, whole=False)
+        if min_pause is not None:
+            require_number("min_pause", min_pause, 0, math.inf, whole=False)
         pipeline, stored = (
             (Pipeline(source), None)
             if isinstance(source, Pipeline | Stage)
@@ -148,6 +150,17 @@ class System:
     @cached_property
     def finder(self) -> Finder | None:
         """What finds the speech in long audio at `rate`; None if the system only reads lips."""
+        return self._finder(self._pause(MIN_PAUSE))
+
+    @cached_property
+    def live_finder(self) -> Finder | None:
+        """The same for a stream, where every answer waits for its pause."""
+        return self._finder(self._pause(LIVE_NGRAM_PAUSE if self._hears_babble else LIVE_PAUSE))
+
+    def _pause(self, default: float) -> float:
+        return default if self._min_pause is None else self._min_pause
+
+    def _finder(self, min_pause: float) -> Finder | None:
         if not self.rate:
             return None
         recognise = self._recognise
@@ -157,7 +170,7 @@ class System:
             decoder, features = recognise.decoder, recognise.features
             # Unless it may reject, a system must be given all speech, in its grammar or not.
             model, grammar = decoder.model, None if self._threshold is None else decoder.word_graph
-        spotter = Spotter(model, grammar, features.rate, self._min_pause)
+        spotter = Spotter(model, grammar, features.rate, min_pause)
         margin = WIDE_MARGIN if self._hears_babble else MARGIN
         return Finder(self._features, model, spotter, self.rate, margin)
 
@@ -188,7 +201,7 @@ class System:
             elif self.finder:
                 spans = [x for x, is_sentence in self.finder.spans(audio, workers) if is_sentence]
             else:
-                spans = sound_spans(audio, rate, self._min_pause)
+                spans = sound_spans(audio, rate, self._pause(MIN_PAUSE))
             pieces += ordered_map(partial(self._piece, whole, rate), spans, workers.threads)
         return pieces
 

@@ -62,7 +62,7 @@ class SystemSettings(Operation):
     reject: bool = reject_setting()
     strictness: float | None = strictness_setting(None)
 
-    def loaded(self, run: Run, *, min_pause: float, split_over: float = MAX_PIECE) -> System:
+    def loaded(self, run: Run, *, min_pause: float | None, split_over: float = MAX_PIECE) -> System:
         """The system, whose files the run's output will not replace."""
         system = System(
             self.system,

@@ -65,7 +65,7 @@ def alone(system, audio, spans, said):
 
 
 def live(path, audio):
-    listener = asrkit.Listener(asrkit.System(path, min_pause=0.4), RATE)
+    listener = asrkit.Listener(path, RATE)
     return [word for line in listener.accept(audio) + listener.finish() for word in line.words]
 
 
