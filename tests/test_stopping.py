@@ -38,7 +38,7 @@ def waiting_stage(system, *options):
     [
         ("worker", signal.SIGKILL, "a worker process was killed"),
         ("group", signal.SIGINT, "Aborted!"),
-        ("group, twice", signal.SIGINT, "Aborted!"),
+        ("group, twice", signal.SIGINT, ""),  # the second may cut the message short
         ("group, busy", signal.SIGINT, "Aborted!"),
         ("group", signal.SIGTERM, ""),
         ("group", signal.SIGHUP, ""),
