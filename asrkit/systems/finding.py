@@ -91,24 +91,30 @@ class Finder:
             (self.trimmed(audio, x), y.is_sentence) for x, y in zip(widened, found, strict=True)
         ]
 
-    def handicap(self, decoder: Decoder, features: Array, words: Array, contrast: float) -> float:
-        """What a piece's `command_score` needs beyond the threshold, given its table of words."""
-        scores = ModelScores.of(self.model, features).tabulated()
-        filler, _, pause = ranked(self.model, scores)
-        times = (np.arange(len(filler)) + 0.5) / self.spotter.rate
-        spoken = words["start"].searchsorted(times) > words["end"].searchsorted(times)
-        lead = (filler - pause)[spoken].mean() if spoken.any() else 0
-        # Some word of a long sentence always has a close rival. The curve is for encoders' scores.
-        margin = _margin(decoder, scores) if len(words) == 1 and self.model.projection else np.inf
-        cues = (contrast, _BY_CONTRAST), (lead, _BY_LEAD), (margin, _BY_MARGIN)
-        return max(float(np.interp(value, *curve)) for value, curve in cues)
-
     def trimmed(self, audio: Array, piece: slice) -> slice:
         """Hush around a piece would shift its mean, and so all its cepstra. An encoder copes."""
         if self.model.projection or piece.stop <= piece.start:
             return piece
         kept = without_hush(audio[piece], self.rate)
         return slice(piece.start + kept.start, piece.start + kept.stop)
+
+
+def handicap(
+    decoder: Decoder, features: Array, rate: float, words: Array, contrast: float
+) -> float:
+    """What a piece's `command_score` needs beyond the threshold, given its table of words.
+
+    The model scores `rate` frames a second.
+    """
+    scores = ModelScores.of(decoder.model, features).tabulated()
+    filler, _, pause = ranked(decoder.model, scores)
+    times = (np.arange(len(filler)) + 0.5) / rate
+    spoken = words["start"].searchsorted(times) > words["end"].searchsorted(times)
+    lead = (filler - pause)[spoken].mean() if spoken.any() else 0
+    # Some word of a long sentence always has a close rival. The curve is for encoders' scores.
+    margin = _margin(decoder, scores) if len(words) == 1 and decoder.model.projection else np.inf
+    cues = (contrast, _BY_CONTRAST), (lead, _BY_LEAD), (margin, _BY_MARGIN)
+    return max(float(np.interp(value, *curve)) for value, curve in cues)
 
 
 def _margin(decoder: Decoder, scores: ModelScores) -> float:

@@ -27,7 +27,7 @@ from asrkit.search.spotting import Spotter
 from asrkit.stages.common.fusing import FusedRecogniser
 from asrkit.stages.fuse import Fuse
 from asrkit.systems.files import parts_of, save_system
-from asrkit.systems.finding import LIVE_NGRAM_PAUSE, LIVE_PAUSE, Finder
+from asrkit.systems.finding import LIVE_NGRAM_PAUSE, LIVE_PAUSE, Finder, handicap
 from asrkit.systems.loading import load_system, packed, split, with_settings
 from asrkit.systems.stray_words import WIDE_MARGIN, without_strays
 from asrkit.utterance import USABLE, State, Utterance
@@ -235,23 +235,24 @@ class System:
         """Whether a command that was found in a stream falls short of what is asked there."""
         streams, threshold = piece.utterance.streams, self._threshold
         words = streams.get("words", np.zeros(0))
-        if threshold is None or not (piece.surroundings and len(words) and self.finder):
+        if threshold is None or not (piece.surroundings and len(words)):
             return False
         contrast = piece.surroundings.contrast(
             piece.start + words["start"][0], piece.start + words["end"][-1]
         )
         assert not isinstance(self._recognise, FusedRecogniser)
-        decoder = self._recognise.decoder
-        handicap = self.finder.handicap(decoder, streams["features"], words, contrast)
-        return bool(piece.utterance.measures["command_score"] < threshold + handicap)
+        decoder, rate = self._recognise.decoder, self._recognise.features.rate
+        needed = threshold + handicap(decoder, streams["features"], rate, words, contrast)
+        return bool(piece.utterance.measures["command_score"] < needed)
 
     def _drop_strays(self, piece: Piece) -> None:
         """Take out the words that are only the background of a piece that was found in a stream."""
         streams = piece.utterance.streams
         words = streams.get("words", np.zeros(0))
-        if self._hears_babble and piece.surroundings and len(words) and self.finder:
-            scores = ModelScores.of(self.finder.model, streams["features"])
-            rate = self.finder.spotter.rate
+        if self._hears_babble and piece.surroundings and len(words):
+            assert not isinstance(self._recognise, FusedRecogniser)
+            scores = ModelScores.of(self._recognise.decoder.model, streams["features"])
+            rate = self._recognise.features.rate
             streams["words"] = without_strays(words, piece.start, piece.surroundings, scores, rate)
 
     @property
