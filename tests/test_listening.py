@@ -259,9 +259,10 @@ def both_ways(system, audio):
     return system(audio, 16000), [word for line in heard(system, audio) for word in line.words]
 
 
-def test_faint_talk_between_sentences_gives_no_words(crowd):
-    audio = np.concatenate([np.pad(x, (0, 64000)) for x in crowd.sentences])
-    starts = np.cumsum([0, *(len(x) + 64000 for x in crowd.sentences[:-1])]) / 16000
+@pytest.mark.parametrize("pauses", [(40000, 0), (0, 64000)])
+def test_faint_talk_between_sentences_gives_no_words(crowd, pauses):
+    audio = np.concatenate([np.pad(x, pauses) for x in crowd.sentences])
+    starts = np.cumsum([pauses[0], *(len(x) + sum(pauses) for x in crowd.sentences[:-1])]) / 16000
     ends = starts + [len(x) / 16000 for x in crowd.sentences]
     for words in both_ways(crowd.system, audio + crowd.babble[: len(audio)]):
         within = np.array([(starts < word.end) & (word.start < ends) for word in words])
